@@ -1,0 +1,1 @@
+"""Designs: stateless rules that say which points to run next."""

@@ -1,0 +1,45 @@
+"""What can go wrong, and the checks that every layer words in the same way."""
+
+import difflib
+from collections.abc import Iterable
+from numbers import Integral
+
+
+class SurrogateError(Exception):
+    """A fault whose message tells the user all that they need: the command shows no traceback."""
+
+
+class InputError(SurrogateError, ValueError):
+    """What the user gave cannot be used. The command exits with 2."""
+
+
+class BuildError(SurrogateError, RuntimeError):
+    """The work could not go on. Finished runs are kept, and the command exits with 1."""
+
+
+class TooFewRunsError(InputError):
+    """A model cannot be fitted to so few runs. A build in progress waits for more."""
+
+
+class ExtrapolationWarning(UserWarning):
+    """A prediction was asked for where the stated error does not hold."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a mistyped one, or else lists them."""
+    by_lower_case = {option.lower(): option for option in known}
+    for match in difflib.get_close_matches(str(name).lower(), by_lower_case, n=1):
+        return f'Did you mean "{by_lower_case[match]}"?'
+    options = list(by_lower_case.values())
+    return f"Choose from: {', '.join(options[:20])}{', ...' if len(options) > 20 else ''}."
+
+
+def whole_number(name: str, value: object, least: int = 1, most: int | None = None) -> int:
+    """`value` as an int, or a refusal that names the setting."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}, and is {value!r}.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} is {int(value):,}, above the limit of {most:,}.")
+    return int(value)

@@ -1,0 +1,1 @@
+"""Executors: they run simulators, here or on Dask workers."""

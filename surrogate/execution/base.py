@@ -1,0 +1,66 @@
+"""The seam between the loop and whatever makes the runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from surrogate.runs import Outcome, Request
+
+
+class Recorder(Protocol):
+    """The store's journal, as an executor sees it. It pickles, and works from any process."""
+
+    def reachable(self) -> bool:
+        """Whether this host shares the store's file system."""
+
+    def record(self, outcomes: Sequence[Outcome]) -> None:
+        """Make outcomes durable, with one fsynced file. Raises OSError if the disk is full."""
+
+    def running(self, indices: Sequence[int]) -> AbstractContextManager[None]:
+        """Marks runs as alive in this process, so that a resumed build waits for them."""
+
+
+class Executor(ABC):
+    """Makes runs and returns their outcomes as they finish.
+
+    Each submitted run yields exactly one outcome unless it is withdrawn, and that outcome has
+    been recorded before it is returned. A lost worker or an interruption is not an outcome: the
+    run is made again. The loop calls `map` from a second thread, and all else from its own.
+    """
+
+    #: Whether runs proceed only inside `collect`, so that nothing is gained by planning ahead.
+    blocking: bool = False
+
+    @property
+    @abstractmethod
+    def slots(self) -> int:
+        """How many runs go at once, or will when the workers that were asked for have started."""
+
+    @property
+    @abstractmethod
+    def capacity(self) -> int:
+        """How many unfinished runs it takes to keep every worker fed."""
+
+    @abstractmethod
+    def submit(self, requests: Sequence[Request]) -> None:
+        """Queue runs, to start in this order. Does not wait."""
+
+    @abstractmethod
+    def collect(self, timeout: float) -> list[Outcome]:
+        """Outcomes since the last call, waiting up to `timeout` seconds for the first.
+
+        Raises BuildError, with the cause, if runs can never finish.
+        """
+
+    @abstractmethod
+    def withdraw(self) -> list[int]:
+        """Take back the runs that have not started, and return their indices."""
+
+    @abstractmethod
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Fitting work, on the workers if they are free, and never queued behind a run."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End unfinished runs and all that this executor started, quickly."""

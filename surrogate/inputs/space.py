@@ -1,0 +1,237 @@
+"""All the inputs of a study together.
+
+A point is a row of floats in the user's own units, with a column for each scalar input and for each
+element of an array-valued one. A categorical input's column holds the position of its label.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from surrogate.arrays import Array, Mask, Matrix, Vector
+from surrogate.errors import InputError, suggestion
+from surrogate.inputs.convert import as_distribution
+from surrogate.inputs.distributions import MOST_COLUMNS, Distribution, MultivariateNormal, Normal
+from surrogate.saved import Saved
+
+TAIL = 1e-12  # probabilities stay this far from 0 and 1, so that every quantile is finite
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Saved):
+    """z = (x - shift) / scale in each column, with log x in place of x where `logged`."""
+
+    logged: Mask
+    shift: Vector
+    scale: Vector
+
+    def __call__(self, x: Matrix) -> Matrix:
+        if self.logged.any():
+            x = np.log(x, out=x.copy(), where=self.logged)
+        return (x - self.shift) / self.scale
+
+    def inverse(self, z: Matrix) -> Matrix:
+        x = z * self.scale + self.shift
+        return np.exp(x, out=x, where=self.logged)
+
+    def derivative(self, x: Matrix) -> Matrix:
+        """dz/dx (n, d)."""
+        return 1 / (np.where(self.logged, x, 1.0) * self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs(Saved):
+    """Named distributions, joined by a Gaussian copula with the correlations in `pairs`."""
+
+    variables: dict[str, Distribution | MultivariateNormal]
+    pairs: tuple[tuple[str, str, float], ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        inputs: "Mapping[str, Any] | Inputs",
+        correlation: Mapping[tuple[str, str], float] | None = None,
+    ) -> "Inputs":
+        """Check and convert what a user wrote."""
+        if isinstance(inputs, Inputs):
+            return cls.of(inputs.variables, correlation) if correlation else inputs
+        if not isinstance(inputs, Mapping) or not inputs:
+            raise InputError('inputs must name at least one input, as in {"length": (1, 2)}.')
+        variables = {}
+        for name, given in inputs.items():
+            if not isinstance(name, str) or not name.strip():
+                raise InputError(f"An input's name must be text, and one is {name!r}.")
+            try:
+                variables[name] = as_distribution(given)
+            except InputError as error:
+                raise InputError(f'input "{name}": {error}') from None
+        if (columns := sum(v.size or 1 for v in variables.values())) > MOST_COLUMNS:
+            raise InputError(f"There are {columns:,} inputs, above the limit of {MOST_COLUMNS:,}.")
+        space = cls(variables, _checked_pairs(correlation or {}))
+        space.copula_factor  # noqa: B018 - refuses impossible correlations before any run
+        return space
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        """The columns of each named input."""
+        ends = np.cumsum([v.size or 1 for v in self.variables.values()]).tolist()
+        return dict(zip(self.variables, map(slice, [0, *ends], ends), strict=False))
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """A name for each column: "load", or "x[3]" within an array-valued input."""
+        return tuple(
+            name if variable.size is None else f"{name}[{i}]"
+            for name, variable in self.variables.items()
+            for i in range(variable.size or 1)
+        )
+
+    @cached_property
+    def marginals(self) -> tuple[Distribution, ...]:
+        """The distribution of each column by itself."""
+        marginals: list[Distribution] = []
+        for v in self.variables.values():
+            if isinstance(v, MultivariateNormal):
+                sds = np.sqrt(np.diag(v.cov))
+                marginals += [Normal(m, s, unit=v.unit) for m, s in zip(v.mean, sds, strict=True)]
+            else:
+                marginals += [v] * (v.size or 1)
+        return tuple(marginals)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def correlation(self) -> Matrix | None:
+        """The correlation (d, d) of the columns' normal scores, or None if all are independent."""
+        joint = {n: v for n, v in self.variables.items() if isinstance(v, MultivariateNormal)}
+        if not joint and not self.pairs:
+            return None
+        matrix = np.eye(self.dimension)
+        for name, variable in joint.items():
+            sd = np.sqrt(np.diag(variable.cov))
+            matrix[self.slices[name], self.slices[name]] = variable.cov / np.outer(sd, sd)
+        for *names, value in self.pairs:
+            for name in names:
+                if name not in self.columns:
+                    hint = suggestion(name, self.columns)
+                    raise InputError(f'correlation: "{name}" is not an input. {hint}')
+            i, j = map(self.columns.index, names)
+            matrix[i, j] = matrix[j, i] = value
+        return matrix if np.count_nonzero(matrix) > self.dimension else None
+
+    @cached_property
+    def copula_factor(self) -> Matrix | None:
+        """The lower Cholesky factor of `correlation`."""
+        try:
+            return None if self.correlation is None else np.linalg.cholesky(self.correlation)
+        except np.linalg.LinAlgError:
+            raise InputError(
+                "The inputs' correlations cannot all hold at once: their matrix is not positive "
+                "definite. Weaken them, or drop an input that the others determine."
+            ) from None
+
+    @cached_property
+    def bounds(self) -> Matrix:
+        """The least and greatest value (2, d) of each column, infinite where there is none."""
+        return np.array([marginal.support for marginal in self.marginals]).T
+
+    @cached_property
+    def range(self) -> Matrix:
+        """`bounds`, with the one-in-a-million quantile where there is no bound."""
+        tails = self.quantiles(np.repeat([[1e-6], [1 - 1e-6]], self.dimension, axis=1))
+        return np.where(np.isfinite(self.bounds), self.bounds, tails)
+
+    @cached_property
+    def discrete(self) -> Mask:
+        return np.array([marginal.levels is not None for marginal in self.marginals])
+
+    @cached_property
+    def categorical(self) -> Mask:
+        return np.array([marginal.labels is not None for marginal in self.marginals])
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        """Gives each column a mean of about 0 and a standard deviation of about 1."""
+        logged = np.array([marginal.logarithmic for marginal in self.marginals])
+        middles = (np.arange(1024)[:, None] + 0.5) / 1024
+        typical = self.quantiles(np.repeat(middles, self.dimension, axis=1))
+        typical[:, logged] = np.log(typical[:, logged])
+        spread = np.where(np.ptp(typical, axis=0) > 0, typical.std(axis=0), 1.0)
+        return Scaling(logged, typical.mean(axis=0), spread)
+
+    def quantiles(self, probability: Matrix) -> Matrix:
+        """Each column's own quantile function, whatever the correlation."""
+        return self._by_column(np.clip(probability, TAIL, 1 - TAIL), lambda m: m.quantile)
+
+    def probabilities(self, x: Matrix) -> Matrix:
+        """Each column's own distribution function, whatever the correlation."""
+        return np.clip(self._by_column(x, lambda m: m.cdf), TAIL, 1 - TAIL)
+
+    def from_unit_cube(self, u: Matrix) -> Matrix:
+        """Points (n, d) that follow the joint distribution when `u` is uniform."""
+        if self.copula_factor is not None:
+            u = ndtr(ndtri(np.clip(u, TAIL, 1 - TAIL)) @ self.copula_factor.T)
+        return self.quantiles(u)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Matrix:
+        """Independent random points (count, d)."""
+        return self.from_unit_cube(rng.random((count, self.dimension)))
+
+    def sobol(self, count: int, seed: int) -> Matrix:
+        """The first `count` points of a scrambled Sobol sequence."""
+        from scipy.stats import qmc
+
+        engine = qmc.Sobol(self.dimension, rng=seed)
+        return self.from_unit_cube(engine.random_base2(max(count - 1, 0).bit_length())[:count])
+
+    def nearest_valid(self, x: Matrix) -> Matrix:
+        """Points moved into the inputs' range, and discrete columns onto their values."""
+        x = np.clip(x, *self.range)
+        for column, marginal in enumerate(self.marginals):
+            if (levels := marginal.levels) is not None:
+                x[:, column] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, x[:, column])]
+        return x
+
+    def values(self, point: Vector) -> dict[str, Any]:
+        """One point by name, as the simulator receives it."""
+        named: dict[str, Any] = {}
+        for name, where in self.slices.items():
+            marginal = self.marginals[where.start]
+            if self.variables[name].size is None:
+                named[name] = marginal.value(float(point[where.start]))
+            else:
+                named[name] = np.array([marginal.value(v) for v in point[where].tolist()])
+        return named
+
+    def _by_column(
+        self, table: Matrix, method: Callable[[Distribution], Callable[[Array], Array]]
+    ) -> Matrix:
+        mapped = np.empty(table.shape)
+        for name, where in self.slices.items():
+            variable = self.variables[name]
+            if isinstance(variable, Distribution):
+                mapped[:, where] = method(variable)(table[:, where])
+            else:
+                for column in range(where.start, where.stop):
+                    mapped[:, column] = method(self.marginals[column])(table[:, column])
+        return mapped
+
+
+def _checked_pairs(correlation: Any) -> tuple[tuple[str, str, float], ...]:
+    if not isinstance(correlation, Mapping):
+        raise InputError('correlation must map pairs to numbers, as in {("a", "b"): 0.5}.')
+    pairs: dict[tuple[str, ...], float] = {}
+    for names, value in correlation.items():
+        if not isinstance(names, tuple) or len(names) != 2 or names[0] == names[1]:
+            raise InputError(f"correlation: {names!r} must be a pair of two inputs' names.")
+        if not isinstance(value, int | float | np.number) or not -1 < value < 1:
+            raise InputError(f"correlation of {names} must lie between -1 and 1, and is {value!r}.")
+        if pairs.setdefault(tuple(sorted(map(str, names))), float(value)) != value:
+            raise InputError(f"correlation of {names} is given twice, with different values.")
+    return tuple((first, second, value) for (first, second), value in sorted(pairs.items()))

@@ -1,0 +1,1 @@
+"""Models: settings whose `fit` turns observations into an immutable fitted model."""

@@ -1,0 +1,87 @@
+"""Runs: what is asked of a simulator, what came of it, and the table of them all."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
+from surrogate.saved import Saved
+
+
+class Status(IntEnum):
+    PENDING = 0  # planned, and perhaps running
+    DONE = 1
+    FAILED = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Axis(Saved):
+    """A named dimension of an array output, such as time, with its coordinates if it has any."""
+
+    name: str
+    values: Vector | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One run to make. `values` is `point` by name, as the simulator receives it."""
+
+    index: int
+    point: Vector
+    values: dict[str, Any]
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome(Saved):
+    """A finished run: finite `outputs` (a number is a 0-d array), or the `cause` of its failure.
+
+    `axes` has an entry only for outputs that came with named dimensions. `started` is Unix time.
+    """
+
+    index: int
+    point: Vector
+    outputs: dict[str, Array] = field(default_factory=dict)
+    axes: dict[str, tuple[Axis, ...]] = field(default_factory=dict)
+    cause: str | None = None
+    started: float = 0.0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Every run of a study at one moment, in the order planned. Row i is run i.
+
+    Replicates are rows with the same point. `weight` and `tag` are as the design gave them: see
+    `designs.base.Batch`. Outputs have shape (n, *output shape), and count only where `done`.
+    """
+
+    points: Matrix
+    weight: Vector
+    tag: Integers
+    seed: Integers
+    status: Integers
+    started: Vector
+    seconds: Vector
+    outputs: dict[str, Array]
+    axes: dict[str, tuple[Axis, ...]]
+    causes: dict[int, str]
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @property
+    def done(self) -> Mask:
+        return self._has(Status.DONE)
+
+    @property
+    def failed(self) -> Mask:
+        return self._has(Status.FAILED)
+
+    @property
+    def pending(self) -> Mask:
+        return self._has(Status.PENDING)
+
+    def _has(self, status: Status) -> Mask:
+        mask: Mask = self.status == status.value
+        return mask

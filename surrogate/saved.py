@@ -1,0 +1,76 @@
+"""Frozen dataclasses as JSON and plain arrays, and back, without running stored code."""
+
+import dataclasses
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from surrogate.arrays import Vector
+from surrogate.errors import InputError
+
+
+class Saved:
+    """Base of the dataclasses that a store can hold.
+
+    Fields may be numbers, text, None, numeric arrays, other Saved objects, and tuples or
+    text-keyed dicts of those. Class and field names are part of the store's format: a new field
+    needs a default, and a renamed one a migration.
+    """
+
+    classes: ClassVar[dict[str, type["Saved"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Saved.classes[cls.__name__] = cls
+
+
+def pack(value: object) -> tuple[Any, Vector]:
+    """A JSON tree that describes `value`, and the numbers of all its arrays, end to end."""
+    pieces: list[Vector] = [np.empty(0)]
+    starts: dict[bytes, int] = {}  # equal arrays are kept once
+    length = 0
+
+    def describe(item: Any) -> Any:
+        nonlocal length
+        if isinstance(item, np.ndarray):
+            flat = item.astype(np.float64).ravel()
+            start = starts.setdefault(flat.tobytes(), length)
+            if start == length:
+                pieces.append(flat)
+                length += flat.size
+            return {"array": start, "shape": list(item.shape), "dtype": item.dtype.name}
+        if isinstance(item, Saved) and dataclasses.is_dataclass(item):
+            fields = {f.name: describe(getattr(item, f.name)) for f in dataclasses.fields(item)}
+            return {"class": type(item).__name__, "fields": fields}
+        if isinstance(item, dict):
+            return {"items": [[key, describe(member)] for key, member in item.items()]}
+        if isinstance(item, tuple | list):
+            return [describe(member) for member in item]
+        if isinstance(item, np.generic):
+            item = item.item()
+        if isinstance(item, float) and not math.isfinite(item):
+            return {"float": repr(item)}
+        if item is None or isinstance(item, bool | int | float | str):
+            return item
+        raise TypeError(f"A {type(item).__name__} cannot be saved.")
+
+    return describe(value), np.concatenate(pieces)
+
+
+def unpack(tree: Any, numbers: Vector) -> Any:
+    """The inverse of `pack`."""
+    if isinstance(tree, list):
+        return tuple(unpack(member, numbers) for member in tree)
+    if not isinstance(tree, dict):
+        return tree
+    if "array" in tree:
+        flat = numbers[tree["array"] : tree["array"] + math.prod(tree["shape"])]
+        return flat.reshape(tree["shape"]).astype(tree["dtype"])
+    if "items" in tree:
+        return {key: unpack(member, numbers) for key, member in tree["items"]}
+    if "float" in tree:
+        return float(tree["float"])
+    if tree["class"] not in Saved.classes:
+        raise InputError(f"The store holds a {tree['class']}, which this release does not know.")
+    fields = {name: unpack(member, numbers) for name, member in tree["fields"].items()}
+    return Saved.classes[tree["class"]](**fields)

@@ -1,0 +1,1 @@
+"""Simulators: each maps one run to its outputs."""
