@@ -1,0 +1,1 @@
+"""Tables that users hand over: points to predict at, and runs made elsewhere."""

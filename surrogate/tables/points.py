@@ -1,0 +1,92 @@
+"""Points in the forms that users have them, as one matrix in the inputs' order."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from surrogate.arrays import Matrix
+from surrogate.errors import InputError
+from surrogate.inputs import Inputs
+from surrogate.tables.sources import has_names, table_of
+from surrogate.tables.table import Table, as_array
+
+
+def points_of(inputs: Inputs, points: Any) -> Matrix:
+    """Finite points (n, d), with each categorical label as its position.
+
+    `points` is an array in the order of the inputs, or else a mapping, DataFrame, Dataset or file
+    whose columns are matched by name. A single value stands for every point.
+    """
+    if type(points) is dict:
+        row = _plain_row(inputs, points)
+        if row is not None:
+            return np.array([row], dtype=float)
+    elif type(points) is np.ndarray or not has_names(points):
+        return _from_array(inputs, as_array(points, "The points"))
+    return points_in(inputs, table_of(points, expected=tuple(inputs.variables)))
+
+
+def points_in(inputs: Inputs, table: Table) -> Matrix:
+    """The inputs' columns of `table`, which may have others too."""
+    blocks = {}
+    for name, found in table.match(inputs.variables, "input").items():
+        variable, marginal = inputs.variables[name], inputs.marginals[inputs.slices[name].start]
+        table.check_unit(found, variable.unit)
+        values = table.positions(found, marginal.labels) if marginal.labels else table.finite(found)
+        blocks[name] = _as_rows(values, variable.size or 1, table.where(found))
+    counts = {len(block): name for name, block in blocks.items() if len(block) != 1}
+    if len(counts) > 1:
+        lengths = " and ".join(f'"{name}" has {count:,}' for count, name in counts.items())
+        raise InputError(f"Give each input one value, or one for every point: {lengths}.")
+    x = np.empty((next(iter(counts), 1), inputs.dimension))
+    for name, block in blocks.items():
+        x[:, inputs.slices[name]] = block
+    return x
+
+
+def _plain_row(inputs: Inputs, point: dict[Any, Any]) -> list[float] | None:
+    """One point given as plain numbers, which an optimiser asks for millions of times."""
+    if len(inputs.variables) != inputs.dimension or True in inputs.categorical.tolist():
+        return None
+    row = []
+    for name in inputs.variables:
+        value = point.get(name)
+        if type(value) is list and len(value) == 1:
+            value = value[0]
+        if not isinstance(value, (float, int)) or not math.isfinite(value):
+            return None
+        row.append(value)
+    return row
+
+
+def _as_rows(values: Any, width: int, where: str) -> Matrix:
+    """(n, width) from rows of that width, one such row, or a flat list where the width is 1."""
+    if values.ndim == 2 and values.shape[1] == width:
+        rows: Matrix = values
+    elif values.ndim < 2 and (width == 1 or values.size == width):
+        rows = values.reshape(-1, width)
+    else:
+        wanted = "(n,)" if width == 1 else f"(n, {width}), or ({width},) for one point,"
+        raise InputError(f"{where}: the shape must be {wanted} and is {values.shape}.")
+    return rows
+
+
+def _from_array(inputs: Inputs, array: Any) -> Matrix:
+    rows = _as_rows(array, inputs.dimension, "The points")
+    if rows.dtype.kind not in "fiub":
+        return points_in(inputs, Table.of(dict(zip(inputs.columns, rows.T, strict=True))))
+    x = np.asarray(rows, dtype=float)
+    valid = np.isfinite(x)
+    if np.count_nonzero(inputs.categorical):
+        for column in np.flatnonzero(inputs.categorical):
+            valid[:, column] = np.isin(x[:, column], inputs.marginals[column].levels)  # type: ignore[arg-type]
+    if np.count_nonzero(valid) < x.size:
+        row, column = np.argwhere(~valid)[0]
+        labels = inputs.marginals[column].labels
+        wanted = f"one of {labels} or its position from 0" if labels else "a finite number"
+        raise InputError(
+            f'The points, row {row}: "{inputs.columns[column]}" must be {wanted}, '
+            f"and is {x[row, column]:g}."
+        )
+    return x
