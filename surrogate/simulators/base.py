@@ -1,15 +1,29 @@
 """The seam between an executor and a simulator: one run in, its outcome out."""
 
+import errno
+import sysconfig
+import time
+import traceback
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 from surrogate.inputs import Inputs
 from surrogate.runs import Outcome, Request
+from surrogate.simulators.returned import UnusableResultError, named_arrays
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+LONGEST_HEADLINE = 1000
+LONGEST_TRACEBACK = 4000
 
 
 class RunFailedError(Exception):
     """Raised by a simulator, with the cause and the place of the log, to fail one run."""
+
+
+class RunInterruptedError(Exception):
+    """The run was stopped from outside, through no fault of its own. It should be made again."""
 
 
 class Simulator(ABC):
@@ -17,6 +31,10 @@ class Simulator(ABC):
 
     #: The cores that one run occupies.
     cores: int = 1
+    #: Whether runs start other processes, so that even "inline" must make them in a guarded child.
+    isolated: bool = False
+    #: The seconds that a run may take, if the study sets no limit. The executor enforces it.
+    timeout: float | None = None
 
     @property
     @abstractmethod
@@ -35,7 +53,76 @@ class Simulator(ABC):
     def run(self, request: Request) -> Any:
         """A number, an array, or a mapping of names to them."""
 
+    def reading(self) -> str:
+        """A digest of how results are read from a run's files, or "" if runs leave none."""
+        return ""
+
+    def reread(self, request: Request) -> Any:
+        """What `run` would return, from the files of a finished run and with no new run."""
+        raise RunFailedError("this simulator keeps no files to read again.")
+
+    def log_of(self, request: Request) -> Path | None:
+        """Where a run's printed output is kept, if anywhere."""
+        return None
+
 
 def attempt(simulator: Simulator, request: Request) -> Outcome:
-    """Make one run in this process. A failure is an outcome, not an exception."""
-    raise NotImplementedError
+    """Make one run in this process. A failure is an outcome, not an exception.
+
+    What is no fault of the simulator passes through: KeyboardInterrupt, RunInterruptedError, and
+    the OSError of a full disk.
+    """
+    return _guarded(simulator.run, request)
+
+
+def attempt_reread(simulator: Simulator, request: Request) -> Outcome:
+    """Like `attempt`, but from the files that the run left."""
+    return _guarded(simulator.reread, request)
+
+
+def outcome_of(index: int, point: Any, returned: Any, started: float, seconds: float) -> Outcome:
+    """The outcome of a run that returned `returned`: a failure, unless it is all finite numbers."""
+    try:
+        outputs, axes = named_arrays(returned)
+    except UnusableResultError as error:
+        return Outcome(index, point, cause=str(error), started=started, seconds=seconds)
+    return Outcome(index, point, outputs, axes, started=started, seconds=seconds)
+
+
+def cause_of(error: BaseException) -> str:
+    """One line with the error and its place in the user's code, then the traceback."""
+    if isinstance(error, RunFailedError):
+        return str(error)
+    package = str(Path(__file__).parents[1] / "_")[:-1]
+    libraries = ("<frozen", *(sysconfig.get_path(n) for n in ("stdlib", "purelib", "platlib")))
+    frames = traceback.extract_tb(error.__traceback__)
+    outside = [frame for frame in frames if not frame.filename.startswith(package)]
+    # Compiled extensions report their sources by relative paths, which would pass for the user's.
+    users = [
+        f for f in outside if not f.filename.startswith(libraries) and ".pyx" not in f.filename
+    ]
+    text = " ".join(str(error).split())[:LONGEST_HEADLINE]
+    headline = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    if isinstance(error, SystemExit):
+        headline = f"the function called sys.exit({error.code!r})"
+    if not outside:
+        return headline
+    place = (users or outside)[-1]
+    trace = "".join(traceback.format_list(outside)).rstrip()[-LONGEST_TRACEBACK:]
+    return f"{headline} ({Path(place.filename).name}, line {place.lineno})\n{trace}"
+
+
+def _guarded(make: Callable[[Request], Any], request: Request) -> Outcome:
+    started, clock = time.time(), time.perf_counter()
+    try:
+        returned = make(request)
+        # A lazy array does its work, and may raise, only when it is converted.
+        seconds = time.perf_counter() - clock
+        return outcome_of(request.index, request.point, returned, started, seconds)
+    except RunInterruptedError:
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
+            raise
+        cause, seconds = cause_of(error), time.perf_counter() - clock
+        return Outcome(request.index, request.point, cause=cause, started=started, seconds=seconds)

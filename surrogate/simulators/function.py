@@ -1,0 +1,92 @@
+"""A Python function as the simulator."""
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from surrogate.errors import InputError, suggestion
+from surrogate.inputs import Inputs
+from surrogate.runs import Request
+from surrogate.simulators.base import Simulator
+from surrogate.simulators.fingerprint import code_digest
+from surrogate.simulators.user_code import UserCode
+
+Parameter = inspect.Parameter
+
+
+class Function(Simulator):
+    """Calls a function with each input by name, and with `seed` if it has such a parameter."""
+
+    def __init__(self, function: Callable[..., Any] | UserCode) -> None:
+        self._code = function if isinstance(function, UserCode) else UserCode(function)
+        self._seed_is_input = False
+        # Taken now, before any run can change what the function refers to.
+        self._digest = code_digest(self._code.function)
+
+    @classmethod
+    def from_reference(cls, reference: str, base_folder: Path | str = ".") -> Self:
+        """The function named by "beam.py:deflection" or "package.module:name"."""
+        return cls(UserCode.from_reference(reference, Path(base_folder)))
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return self._code.function
+
+    @cached_property
+    def _kinds(self) -> dict[str, Any]:
+        return {name: parameter.kind for name, parameter in self._parameters().items()}
+
+    def _parameters(self) -> dict[str, Parameter]:
+        try:
+            return dict(inspect.signature(self.function).parameters)
+        except ValueError:  # compiled functions need not state their parameters
+            return {"inputs": Parameter("inputs", Parameter.VAR_KEYWORD)}
+
+    @property
+    def seeded(self) -> bool:
+        return "seed" in self._kinds and not self._seed_is_input
+
+    def fingerprint(self) -> dict[str, str]:
+        return {"function": self._digest}
+
+    def prepare(self, inputs: Inputs, folder: Path | None) -> Self:
+        parameters, names = self._parameters(), list(inputs.variables)
+        collectors = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+        named = [name for name, kind in self._kinds.items() if kind not in collectors]
+        unfilled = [name for name in named if name not in (*names, "seed")]
+        place = f"{self._code.name}({', '.join(named)})"
+        example = (
+            f"def {self._code.name.strip('<>').replace('lambda', 'f')}({', '.join(names[:8])})"
+        )
+        if Parameter.VAR_KEYWORD not in self._kinds.values():
+            for name in names:
+                if name not in named:
+                    raise InputError(
+                        f'{place} has no parameter for the input "{name}". '
+                        + (f"{suggestion(name, unfilled)} " if unfilled else "")
+                        + f"Inputs are passed by name, as to {example}."
+                    )
+        for name in unfilled:
+            if parameters[name].default is Parameter.empty:
+                raise InputError(
+                    f'{place} needs "{name}", which is not among the inputs '
+                    f"({', '.join(names[:20])}). Add it to them, or give it a default value."
+                )
+        if inspect.iscoroutinefunction(self.function) or inspect.isgeneratorfunction(self.function):
+            raise InputError(f"{place} must return its outputs, with no async and no yield.")
+        self._seed_is_input = "seed" in names
+        return self
+
+    def run(self, request: Request) -> Any:
+        values = {**request.values, "seed": request.seed} if self.seeded else request.values
+        if Parameter.POSITIONAL_ONLY not in self._kinds.values():
+            return self.function(**values)
+        values = dict(values)
+        leading = [
+            values.pop(name, parameter.default)
+            for name, parameter in self._parameters().items()
+            if parameter.kind is Parameter.POSITIONAL_ONLY
+        ]
+        return self.function(*leading, **values)
