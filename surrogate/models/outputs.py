@@ -1,22 +1,31 @@
 """All the outputs of a simulator, each as a few components that scalar models fit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from surrogate.arrays import Array, Matrix, Vector
+from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
-from surrogate.models.base import FitContext, FittedModel, Model, Observations
+from surrogate.models.base import FitContext, FittedModel, Model, Observations, map_here
+from surrogate.models.components import Compression, fitted_separately
+from surrogate.models.constant import FittedConstant
 from surrogate.models.failures import FailureRegion, failure_region
+from surrogate.models.output_fits import Job, Parts, Rounds, fit_compressed, fit_separately
+from surrogate.numerics.groups import equal_rows
 from surrogate.runs import Axis, Runs
 from surrogate.saved import Saved
+
+ENOUGH_POINTS_IF_NOTHING_VARIES = 100
 
 
 @dataclass(frozen=True, eq=False)
 class FittedOutput(Saved):
     """y(x) = offset + sum over k of components[k](x) * basis[k], reshaped to `shape`.
 
-    A scalar output has one component, an offset of 0 and a basis of 1.
+    A scalar output has one component, an offset of 0 and a basis of 1. `rmse`, `sd` and `noise`
+    are root mean squares over the output's values.
     """
 
     shape: tuple[int, ...]
@@ -25,37 +34,103 @@ class FittedOutput(Saved):
     basis: Matrix  # (k, size), with orthonormal rows
     components: tuple[FittedModel, ...]
     lost: Vector  # (size,) the mean square error that compression adds to each value
+    lost_noise: float = 0.0  # one run's variance outside the basis, summed over the values
+    compressed: bool = False  # if not, each component is one of the output's values
 
     @property
-    def error(self) -> float:
-        return max(component.error for component in self.components)
+    def constant(self) -> bool:
+        """Whether no variation was found."""
+        return isinstance(self.components[0], FittedConstant)
 
     @property
-    def cautious_error(self) -> float:
-        return max(component.cautious_error for component in self.components)
+    def rmse(self) -> float:
+        return self._over_values([c.rmse for c in self.components], self.lost.sum())
+
+    @property
+    def sd(self) -> float:
+        return self._over_values([c.sd for c in self.components], self.lost.sum())
 
     @property
     def noise(self) -> float:
-        """One run's standard deviation, as a root mean square over the output's values."""
-        return float(np.sqrt(sum(c.noise**2 for c in self.components) / len(self.offset)))
+        """One run's standard deviation."""
+        return self._over_values([c.noise for c in self.components], self.lost_noise)
+
+    @property
+    def error(self) -> float:
+        if not self.shape:
+            return self.components[0].error
+        return self.rmse / self.sd if self.sd > 0 else float(self.rmse > 0)
+
+    @property
+    def cautious_error(self) -> float:
+        """Values that are fitted one by one must each meet a tolerance, whatever their scales."""
+        if not self.compressed:
+            return max(component.cautious_error for component in self.components)
+        cautious = [max(c.cautious_error * c.sd, c.rmse) for c in self.components]
+        rmse = self._over_values(cautious, 1.25**2 * self.lost.sum())
+        return rmse / self.sd if self.sd > 0 else float(rmse > 0)
+
+    @property
+    def neediest(self) -> int:
+        """The component that most needs runs."""
+        needs = [c.rmse if self.compressed else c.error for c in self.components]
+        return int(np.argmax(needs))
+
+    @property
+    def held_out(self) -> Array:
+        """(m, *shape) each distinct point, in the order first run, predicted without it."""
+        return self._combined([component.held_out for component in self.components])
 
     def predict(self, x: Matrix) -> Array:
         """Values (n, *shape)."""
-        scores = np.column_stack([component.predict(x) for component in self.components])
-        return (self.offset + scores @ self.basis).reshape(len(x), *self.shape)
+        if not self.shape:
+            return self.components[0].predict(x)
+        return self._combined([component.predict(x) for component in self.components])
 
     def spread(self, x: Matrix) -> Array:
         """Standard errors (n, *shape)."""
+        if not self.shape:
+            return self.components[0].spread(x)
         scores = np.column_stack([component.spread(x) for component in self.components])
-        return np.sqrt(scores**2 @ self.basis**2 + self.lost).reshape(len(x), *self.shape)
+        variance = scores**2 @ self.basis**2
+        variance += self.lost
+        return np.sqrt(variance, out=variance).reshape(len(x), *self.shape)
 
     def gradient(self, x: Matrix) -> Array:
         """Derivatives (n, *shape, d)."""
+        if not self.shape:
+            return self.components[0].gradient(x)
         scores = np.stack([component.gradient(x) for component in self.components], axis=1)
         return (self.basis.T @ scores).reshape(len(x), *self.shape, x.shape[1])
 
     def describe(self) -> str:
-        return self.components[0].describe()
+        size, count = len(self.offset), len(self.components)
+        if size == 1 or self.constant:
+            return self.components[0].describe()
+        if self.compressed:
+            loss = np.sqrt(self.lost.mean()) / self.sd if self.sd > 0 else 0.0
+            return (
+                f"{size:,} values compressed to {count} component{'s' * (count > 1)}, with a loss "
+                f"of {loss:.2g} that the error includes. The first: {self.components[0].describe()}"
+            )
+        worst = self.components[self.neediest]
+        place = np.unravel_index(self.basis[self.neediest].argmax(), self.shape)
+        return (
+            f"{size:,} values fitted one by one. The worst is [{', '.join(map(str, place))}], with "
+            f"an error of {worst.error:.2g} of its own standard deviation: {worst.describe()}"
+        )
+
+    def advice(self) -> str | None:
+        """What to try instead, if the model does not suit the component that matters most."""
+        return self.components[0 if self.compressed else self.neediest].advice()
+
+    def _combined(self, scores: list[Vector]) -> Array:
+        values = np.column_stack(scores) @ self.basis
+        values += self.offset
+        return values.reshape(len(values), *self.shape)
+
+    def _over_values(self, sizes: list[float], variance: float) -> float:
+        return float(np.hypot.reduce([*sizes, np.sqrt(variance)]) / np.sqrt(len(self.offset)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +148,22 @@ class Surrogate(Saved):
 
     @property
     def cautious_error(self) -> float:
+        if all(output.constant for output in self.outputs.values()):
+            # More likely a rare event or a fault than the truth, so it takes more to believe.
+            points = len(next(iter(self.outputs.values())).components[0].held_out)
+            return float(points < ENOUGH_POINTS_IF_NOTHING_VARIES)
         return max(output.cautious_error for output in self.outputs.values())
 
     def guide(self, runs: Runs) -> tuple[FittedModel, Vector]:
         """The component that most needs runs, and its value in each run (NaN unless done)."""
-        name = max(self.outputs, key=lambda name: self.outputs[name].error)
-        output = self.outputs[name]
-        k = int(np.argmax([component.rmse for component in output.components]))
-        values = (runs.outputs[name].reshape(len(runs), -1) - output.offset) @ output.basis[k]
-        return output.components[k], np.where(runs.done, values, np.nan)
+        name, output = max(
+            self.outputs.items(), key=lambda item: (not item[1].constant, item[1].cautious_error)
+        )
+        k = output.neediest
+        values = np.full(len(runs), np.nan)
+        table = runs.outputs[name].reshape(len(runs), -1)
+        values[runs.done] = table[runs.done] @ output.basis[k]  # the offset is orthogonal to it
+        return output.components[k], values
 
 
 def fit_surrogate(
@@ -89,19 +171,66 @@ def fit_surrogate(
 ) -> Surrogate:
     """Fit every output of the finished runs. Raises TooFewRunsError as models do."""
     done = runs.done
-    failures = failure_region(inputs, runs.points[~runs.pending], runs.failed[~runs.pending])
-    outputs = {}
-    for name, values in runs.outputs.items():
-        table = values[done].reshape(done.sum(), -1)
-        size = table.shape[1]
-        before = previous.outputs[name].components if previous else [None] * size
-        components = tuple(
-            model.fit(
-                Observations.of(inputs, runs.points[done], column, runs.weight[done], failures),
-                replace(context, previous=earlier),
-            )
-            for column, earlier in zip(table.T, before, strict=True)
+    points = runs.points[done]
+    first, group = equal_rows(points)
+    if len(first) < 2:
+        raise TooFewRunsError(
+            f"A model needs finished runs at 2 different points or more, and has {len(first)}."
         )
-        zeros, axes = np.zeros(size), runs.axes.get(name, ())
-        outputs[name] = FittedOutput(values.shape[1:], axes, zeros, np.eye(size), components, zeros)
-    return Surrogate(inputs, outputs, failures, int(done.sum()))
+    failures = failure_region(inputs, runs.points[~runs.pending], runs.failed[~runs.pending])
+
+    rounds: dict[str, Rounds] = {}
+    compressed = {}
+    for name, values in runs.outputs.items():
+        table = values[done].reshape(len(points), -1)
+        last = previous.outputs.get(name) if previous else None
+        before = last and Parts(last.offset, last.basis, last.components, last.lost)
+        ordered = any(axis.values is not None for axis in runs.axes.get(name, ()))
+        compressed[name] = not fitted_separately(table, ordered)
+        rounds[name] = (
+            fit_compressed(Compression(table, first, group), before, context.effort)
+            if compressed[name]
+            else fit_separately(table, len(first), before, context.effort)
+        )
+
+    observe = partial(Observations.of, inputs, points, weight=runs.weight[done], failures=failures)
+    parts = _fit_in_rounds(rounds, model, observe, context)
+    outputs = {
+        name: FittedOutput(
+            values.shape[1:],
+            runs.axes.get(name, ()),
+            **vars(parts[name]),
+            compressed=compressed[name],
+        )
+        for name, values in runs.outputs.items()
+    }
+    return Surrogate(inputs, outputs, failures, len(points))
+
+
+def _fit_in_rounds(
+    rounds: dict[str, Rounds], model: Model, observe: "partial[Observations]", context: FitContext
+) -> dict[str, Parts]:
+    """Gathers the jobs that all the outputs ask for next, fits them at once, and hands them back."""
+    parts: dict[str, Parts] = {}
+    answers: dict[str, list[FittedModel] | None] = dict.fromkeys(rounds)
+    while answers:
+        asked: dict[str, list[Job]] = {}
+        for name, answer in answers.items():
+            try:
+                asked[name] = next(rounds[name]) if answer is None else rounds[name].send(answer)
+            except StopIteration as finished:
+                parts[name] = finished.value
+        jobs = [job for wanted in asked.values() for job in wanted]
+        # The workers go either to the fits or, when there is only one, to the work within it.
+        outer, inner = (context.map, map_here) if len(jobs) > 1 else (map_here, context.map)
+        within = replace(context, previous=None, map=inner)
+        fits = iter(outer(partial(_fit, model, observe, within), jobs))
+        answers = {name: [next(fits) for _ in wanted] for name, wanted in asked.items()}
+    return parts
+
+
+def _fit(
+    model: Model, observe: "partial[Observations]", context: FitContext, job: Job
+) -> FittedModel:
+    effort = "update" if job.effort == "reuse" and job.previous is None else job.effort
+    return model.fit(observe(job.values), replace(context, previous=job.previous, effort=effort))
