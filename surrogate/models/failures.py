@@ -1,12 +1,48 @@
 """Where in the inputs' space the simulator fails."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surrogate.arrays import Mask, Matrix
+from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.inputs import Inputs
+from surrogate.inputs.space import Scaling
+from surrogate.numerics.groups import equal_rows
+from surrogate.numerics.regions import ONE, PURITY, Side, marked_region, within
 from surrogate.saved import Saved
+
+SEARCHED = 1500  # runs beyond this many move a boundary too little to be worth the time
+SHARE_SAMPLE = 4096
+MOST_SHARE = 0.99  # beyond it, nothing would be left to sample or to average over
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class FailureFeatures(Saved):
+    """A standardised column for each numeric input, and a 0 or 1 for each label of the others."""
+
+    columns: Integers
+    labels: Integers  # the position of the label, or -1 for a number
+    scaling: Scaling
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> "FailureFeatures":
+        pairs = [
+            (column, label)
+            for column, marginal in enumerate(inputs.marginals)
+            for label in (range(len(marginal.labels)) if marginal.labels else [-1])
+        ]
+        columns, labels = np.array(pairs).T
+        return cls(columns, labels, inputs.scaling)
+
+    def __call__(self, x: Matrix) -> Matrix:
+        with np.errstate(divide="ignore", invalid="ignore"):  # the logarithm, outside its range
+            numbers = self.scaling(x)
+        if (self.labels < 0).all():
+            return numbers
+        return np.where(
+            self.labels < 0, numbers[:, self.columns], x[:, self.columns] == self.labels
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,15 +50,119 @@ class FailureRegion(Saved):
     """The region in which failures cluster. `share` is its probability under the inputs."""
 
     share: float = 0.0
+    features: FailureFeatures | None = None
+    pieces: tuple[tuple[Side, ...], ...] = ()  # a point is inside if all the sides of one hold
+    words: str = ""
 
     def contains(self, x: Matrix) -> Mask:
-        return np.zeros(len(x), dtype=bool)
+        inside = np.zeros(len(x), dtype=bool)
+        if self.features is not None:
+            features = self.features(x)
+            for sides in self.pieces:
+                inside |= within(sides, features)
+        return inside
 
     def describe(self) -> str:
-        """Where the region lies, in words."""
-        return ""
+        """Where the region lies, as words that can follow "Runs fail where"."""
+        return self.words
 
 
 def failure_region(inputs: Inputs, points: Matrix, failed: Mask) -> FailureRegion | None:
     """From the finished runs at `points`; None if no run failed, or the failures are scattered."""
-    return None
+    if failed.sum() < 2 or failed.all():
+        return None
+    # A point counts once, however often it was tried, and has failed only if it always did.
+    first, group = equal_rows(points)
+    points, failed = points[first], np.bincount(group, ~failed) == 0
+    features = FailureFeatures.of(inputs)
+    rng = np.random.default_rng(0)
+    searched = np.zeros(len(points), dtype=bool)
+    searched[rng.permutation(len(points))[:SEARCHED]] = True
+    searched[rng.permutation(np.flatnonzero(failed))[: SEARCHED // 20]] = True
+    for _ in range(3):
+        pieces = tuple(marked_region(features(points[searched]), failed[searched]))
+        if not pieces:
+            return None
+        region = FailureRegion(0.0, features, pieces)
+        inside = region.contains(points)
+        # A small region among many runs is drawn too wide, until the good runs in it are seen.
+        unseen = np.flatnonzero(inside & ~failed & ~searched)
+        if len(unseen) <= 0.05 * inside.sum():
+            break
+        searched[rng.permutation(unseen)[: SEARCHED // 2]] = True
+    share = float(region.contains(inputs.sample(SHARE_SAMPLE, rng)).mean())
+    if share > MOST_SHARE or failed[inside].mean() < PURITY:
+        return None
+    wording = _Wording(inputs, features, points[searched], failed[searched])
+    words = ", or where ".join(map(wording.piece, pieces))
+    return replace(region, share=max(share, 0.5 / SHARE_SAMPLE), words=words)
+
+
+@dataclass(frozen=True)
+class _Wording:
+    inputs: Inputs
+    features: FailureFeatures
+    points: Matrix
+    failed: Mask
+
+    def piece(self, sides: tuple[Side, ...]) -> str:
+        if len(sides[0].terms) == 1:
+            return " and ".join(map(self._threshold, sorted(sides, key=lambda s: s.terms[0, 0])))
+        (side,) = sides
+        if (side.terms[:, 1] == ONE).all():
+            return self._plane(side)
+        return self._quadric(side)
+
+    def _threshold(self, side: Side) -> str:
+        feature, above = side.terms[0, 0], side.weights[0] > 0
+        if self.features.labels[feature] >= 0:
+            return self._leaning(feature, above)
+        column = self.features.columns[feature]
+        scaled = np.full((1, self.inputs.dimension), side.level / side.weights[0])
+        level = self._number(column, self.inputs.scaling.inverse(scaled)[0, column])
+        return f"{self.inputs.columns[column]} {'>' if above else '<'} {level}"
+
+    def _plane(self, side: Side) -> str:
+        order = np.argsort(-np.abs(side.weights))
+        named = [self._leaning(side.terms[t, 0], side.weights[t] > 0) for t in order[:MOST_NAMED]]
+        return f"{_listed(named)}, taken together{_others(len(order))}"
+
+    def _quadric(self, side: Side) -> str:
+        used = np.unique(side.terms[:, 0])
+        weight = np.bincount(side.terms[:, 0], np.abs(side.weights))[used]
+        columns = list(dict.fromkeys(self.features.columns[used[np.argsort(-weight)]].tolist()))
+        named = sorted(columns[:MOST_NAMED])
+        names = _listed([self.inputs.columns[column] for column in named]) + _others(len(columns))
+        inside = side.holds(self.features(self.points))
+        middle = np.median(self.points[inside & self.failed], axis=0)
+        squares = side.weights[side.terms[:, 0] == side.terms[:, 1]]
+        if (squares > 0).all() or not side.holds(self.features(middle[None]))[0]:  # it is hollow
+            return f"{names} are far from {self._place(named, np.median(self.points[~inside], axis=0))}"
+        return f"{names} are around {self._place(named, middle)}"
+
+    def _place(self, columns: list[int], point: Vector) -> str:
+        return f"({', '.join(self._number(column, point[column]) for column in columns)})"
+
+    def _leaning(self, feature: int, high: bool) -> str:
+        column, label = self.features.columns[feature], self.features.labels[feature]
+        name = self.inputs.columns[column]
+        if label < 0:
+            return f"{name} is {'high' if high else 'low'}"
+        return f"{name} is {'' if high else 'not '}{self._number(column, label)}"
+
+    def _number(self, column: int, value: float) -> str:
+        """A label, or as many digits as place a number within the input's own spread."""
+        if labels := self.inputs.marginals[column].labels:
+            return repr(labels[round(value)])
+        scaling = self.inputs.scaling
+        spread = scaling.scale[column] * (value if scaling.logged[column] else 1.0)
+        return f"{value:.{int(np.log10(max(abs(value) / spread, 1))) + 3}g}"
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else items[0]
+
+
+def _others(count: int) -> str:
+    more = count - MOST_NAMED
+    return f" (with {more} more input{'s' * (more > 1)})" if more > 0 else ""

@@ -210,7 +210,7 @@ def fit_surrogate(
 def _fit_in_rounds(
     rounds: dict[str, Rounds], model: Model, observe: "partial[Observations]", context: FitContext
 ) -> dict[str, Parts]:
-    """Gathers the jobs that all the outputs ask for next, fits them at once, and hands them back."""
+    """Fit at once the jobs that all the outputs ask for next, until none asks for more."""
     parts: dict[str, Parts] = {}
     answers: dict[str, list[FittedModel] | None] = dict.fromkeys(rounds)
     while answers:
