@@ -8,8 +8,10 @@ import numpy as np
 from surrogate.arrays import Matrix
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
+from surrogate.tables.column import as_array
 from surrogate.tables.sources import has_names, table_of
-from surrogate.tables.table import Table, as_array
+from surrogate.tables.spelling import listed
+from surrogate.tables.table import Table, check_unit
 
 
 def points_of(inputs: Inputs, points: Any) -> Matrix:
@@ -22,7 +24,7 @@ def points_of(inputs: Inputs, points: Any) -> Matrix:
         row = _plain_row(inputs, points)
         if row is not None:
             return np.array([row], dtype=float)
-    elif type(points) is np.ndarray or not has_names(points):
+    elif not has_names(points):
         return _from_array(inputs, as_array(points, "The points"))
     return points_in(inputs, table_of(points, expected=tuple(inputs.variables)))
 
@@ -30,11 +32,19 @@ def points_of(inputs: Inputs, points: Any) -> Matrix:
 def points_in(inputs: Inputs, table: Table) -> Matrix:
     """The inputs' columns of `table`, which may have others too."""
     blocks = {}
-    for name, found in table.match(inputs.variables, "input").items():
+    for name, column in table.match(inputs.variables, "input").items():
         variable, marginal = inputs.variables[name], inputs.marginals[inputs.slices[name].start]
-        table.check_unit(found, variable.unit)
-        values = table.positions(found, marginal.labels) if marginal.labels else table.finite(found)
-        blocks[name] = _as_rows(values, variable.size or 1, table.where(found))
+        check_unit(column, variable.unit)
+        if column.parts and (column.axes or len(column.parts) != (variable.size or 1)):
+            wanted = f"{name}[0] to {name}[{variable.size - 1}]" if variable.size else name
+            raise InputError(
+                f'{table.origin.place}: the input "{name}" needs {wanted}, and the columns are '
+                f"{listed(column.parts)}."
+            )
+        values = column.positions(marginal.labels) if marginal.labels else column.finite()
+        if table.origin.rows is not None and values.ndim == 1:
+            values = values[:, None]  # a file's column runs down the rows, never along one point
+        blocks[name] = _as_rows(values, variable.size or 1, column.where())
     counts = {len(block): name for name, block in blocks.items() if len(block) != 1}
     if len(counts) > 1:
         lengths = " and ".join(f'"{name}" has {count:,}' for count, name in counts.items())

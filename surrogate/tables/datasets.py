@@ -1,0 +1,100 @@
+"""Labelled arrays: xarray Datasets, and the NetCDF and zarr files that hold them."""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surrogate.errors import InputError
+from surrogate.runs import Axis
+from surrogate.tables import limits
+from surrogate.tables.column import Column, Origin, as_array
+from surrogate.tables.spelling import key
+from surrogate.tables.table import Table
+
+TIME_NAMES = ("t", "time", "Time", "TIME")  # "T" is more often a temperature
+NEVER_WRITTEN = 9.969209968386869e36  # what NetCDF leaves in a float that was given no value
+
+
+def read_dataset(path: Path, expected: Collection[str]) -> Table:
+    import xarray as xr
+
+    options: dict[str, Any] = {"engine": "netcdf4"}
+    if path.is_dir():
+        _refuse_pickles(path)
+        options = {"engine": "zarr", "consolidated": False}
+    with xr.open_dataset(
+        path.resolve(),
+        decode_times=False,
+        decode_timedelta=False,
+        create_default_indexes=False,
+        **options,
+    ) as dataset:
+        return table_from_dataset(dataset, expected, str(path))
+
+
+def _refuse_pickles(path: Path) -> None:
+    import zarr
+
+    for name, array in zarr.open_group(path, mode="r", use_consolidated=False).arrays():
+        if "pickle" in repr((array.filters, array.compressors)).lower():
+            raise InputError(f'{path}: "{name}" is pickled, and reading it could run code.')
+
+
+def table_from_dataset(dataset: Any, expected: Collection[str], place: str) -> Table:
+    """A row for each run. Runs lie along one dimension, or fill a grid of coordinates."""
+    wanted = set(map(key, expected))
+    along = _run_dimensions(dataset, wanted)
+    sizes = {dimension: dataset.sizes[dimension] for dimension in along}
+    count = math.prod(sizes.values())
+    variables = {
+        str(name): variable
+        for name, variable in dataset.variables.items()
+        if key(name) in wanted or not variable.dims or sizes.keys() & set(variable.dims)
+    }
+    others = {name: [d for d in v.dims if d not in sizes] for name, v in variables.items()}
+    widths = [math.prod(dataset.sizes[d] for d in dimensions) for dimensions in others.values()]
+    limits.check_limit(place, count, limits.MOST_ROWS, "rows")
+    limits.check_limit(place, max(widths, default=0), limits.MOST_VALUES_A_RUN, "values in a run")
+    limits.check_limit(place, count * sum(widths), limits.MOST_VALUES, "values")
+
+    origin, columns = Origin(place), {}
+    for name, variable in variables.items():
+        unit = str(variable.attrs.get("units", ""))
+        if sizes.keys() & set(variable.dims):
+            rest = {dimension: dataset.sizes[dimension] for dimension in others[name]}
+            cells = variable.set_dims(sizes | rest).values.reshape(count, *rest.values())
+        else:
+            cells = variable.values
+        if cells.dtype.kind == "f" and cells.itemsize > 2 and (cells == NEVER_WRITTEN).any():
+            cells = np.where(cells == NEVER_WRITTEN, np.nan, cells)
+        axes = tuple(_axis(dataset, dimension) for dimension in others[name])
+        columns[name] = Column(name, as_array(cells, place), origin, unit, axes)
+    return Table(columns, origin, attributes=dict(dataset.attrs))
+
+
+def _run_dimensions(dataset: Any, wanted: Collection[str]) -> list[Any]:
+    if "run" in dataset.dims:
+        return ["run"]
+    variables = [v for name, v in dataset.variables.items() if name not in dataset.dims]
+    chosen = [dataset.variables[name] for name in dataset.data_vars if key(name) in wanted]
+    spanned = list(dict.fromkeys(d for v in chosen or variables for d in v.dims))
+    if grid := [d for d in spanned if key(d) in wanted]:
+        return grid
+    candidates = [d for d in spanned if d not in TIME_NAMES] or spanned
+    votes = Counter(v.dims[0] for v in variables if v.ndim == 1 and v.dims[0] in candidates)
+    if votes:
+        return [votes.most_common(1)[0][0]]
+    return [d for d in candidates if d in dataset.variables] or candidates[:1]
+
+
+def _axis(dataset: Any, dimension: Any) -> Axis:
+    if dimension not in dataset.variables:
+        return Axis(str(dimension))
+    values = dataset.variables[dimension].values
+    if values.dtype.kind in "mM" and values.size:
+        values = (values - values[0] if values.dtype.kind == "M" else values) / np.timedelta64(1, "s")
+    return Axis(str(dimension), values.astype(float) if values.dtype.kind in "fiu" else None)

@@ -1,0 +1,176 @@
+"""From the rows of a text file or sheet to a table: the header, and what is not data."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from surrogate.errors import InputError
+from surrogate.tables import limits
+from surrogate.tables.column import CUT_SHORT, Column, Origin
+from surrogate.tables.spelling import (
+    decimal_marks,
+    is_missing,
+    is_word,
+    key,
+    listed,
+    name_and_unit,
+    quoted,
+    readings,
+    tidy,
+)
+from surrogate.tables.table import Table
+
+Row: TypeAlias = tuple[int, Sequence[Any]]  # its number, and its cells
+
+TOP_ROWS = 100  # the header lies within these
+GLANCE = 50  # the cells of a row that are enough to tell what kind of row it is
+
+
+def top_of(rows: Iterator[Row]) -> list[Row]:
+    """Takes the first rows off `rows`: fewer, if they are very wide."""
+    top, cells = [], 0
+    for row in islice(rows, TOP_ROWS):
+        top.append(row)
+        if (cells := cells + len(row[1])) > 10 * limits.MOST_HEADINGS:
+            break
+    return top
+
+
+def header_of(top: Sequence[Row], expected: Collection[str]) -> tuple[int, tuple[int, int, bool]]:
+    """The position of the row that looks most like a header, and how much it does.
+
+    It has the most `expected` names, then the most different words, then numbers below it.
+    """
+    wanted = {key(name_and_unit(name)[0]) for name in expected}
+
+    def likeness(i: int) -> tuple[int, int, bool]:
+        words = {tidy(cell).lstrip("#% ") for cell in top[i][1][:GLANCE] if is_word(cell)}
+        names = {key(name_and_unit(word)[0].partition("[")[0]) for word in words}
+        leads = _has_units(top, i) or any(_has_number(row) for _, row in top[i + 1 : i + 2])
+        return len(names & wanted), len(words), leads
+
+    best = max(range(len(top)), key=likeness)
+    return best, likeness(best)
+
+
+def table_from_rows(
+    rows: Iterator[Row], expected: Collection[str], place: str, separator: str = ""
+) -> Table:
+    """`rows` leaves out blank ones. They hold text if there is a `separator`, else any values."""
+    top = top_of(rows)
+    if not top:
+        raise InputError(f"{place} is empty.")
+    at, (_, words, _) = header_of(top, expected)
+    number, header = top[at]
+    names = _names(header, separator)
+    if not words or any(_is_like_data(row, len(names)) for _, row in top[:at]):
+        example = ",".join(list(expected)[:3]) or "length,load,y"
+        raise InputError(f"{place} needs a row of column names above its numbers, like {example}.")
+    limits.check_limit(place, len(names), limits.MOST_HEADINGS, "columns", limits.USE_ARRAYS)
+
+    units, notes = [""] * len(names), []
+    if _has_units(top, at):
+        at += 1
+        units = [_unit(cell) for cell in top[at][1]] + units
+        notes.append(f"Row {top[at][0]} is read as units: {listed(filter(None, units))}.")
+    data = _data_rows(chain(top[at + 1 :], rows), header, len(names), place, separator)
+    numbers, cells = _grid(data, len(names), np.dtypes.StringDType() if separator else object)
+    if not numbers:
+        raise InputError(f"{place} has no rows of data below its column names in row {number}.")
+
+    sample = cells[: max(5, 2000 // len(names)), :2000].ravel().tolist()
+    origin = Origin(place, np.array(numbers), separator, decimal_marks(sample))
+    columns: dict[str, Column] = {}
+    repeated = set()
+    for i, name in enumerate(names):
+        if name in columns:
+            repeated.add(name)
+        elif name or any(map(tidy, cells[:TOP_ROWS, i].tolist())):
+            name = name or f"Unnamed: {i}"
+            columns[name] = Column(name, cells[:, i], origin, units[i])
+    return Table(columns, origin, frozenset(repeated), tuple(notes))
+
+
+def _names(header: Sequence[Any], separator: str) -> list[str]:
+    names = [tidy(cell) for cell in header]
+    if names[0] in ("#", "%") and separator == " ":
+        del names[0]
+    elif names[0].startswith(("# ", "% ")) or (separator == " " and names[0].startswith("#")):
+        names[0] = names[0][1:].strip()  # as numpy.savetxt writes a header
+    return names
+
+
+def _has_number(row: Sequence[Any]) -> bool:
+    return any(map(readings, row[:GLANCE]))
+
+
+def _is_like_data(row: Sequence[Any], width: int) -> bool:
+    return len(row) >= width > 1 and all(map(readings, row[:GLANCE]))
+
+
+def _unit(cell: Any) -> str:
+    text = tidy(cell)
+    if text[:1] + text[-1:] in ("()", "[]"):
+        text = text[1:-1].strip()
+    return text if text.strip("-–—") else ""
+
+
+def _has_units(top: Sequence[Row], header: int) -> bool:
+    """Whether the next row has no numbers, but short words above the columns of numbers."""
+    if header + 2 >= len(top) or top[header + 1][0] != top[header][0] + 1:
+        return False
+    row, below = top[header + 1][1][:GLANCE], top[header + 2][1]
+    if _has_number(row) or not any(map(is_word, row)):
+        return False
+    above_numbers = [tidy(a) for a, b in zip(row, below, strict=False) if readings(b)]
+    above_words = [_unit(a) for a, b in zip(row, below, strict=False) if is_word(b)]
+    # With one column of numbers, a word above it may as well be a bad cell in the first run.
+    enough = len(above_numbers) > 1 or (any(c.endswith((")", "]")) for c in above_numbers))
+    return (
+        (enough or (bool(above_words) and not any(above_words)))
+        and any(map(is_word, above_numbers))
+        and not any(len(cell) > 20 or cell[:1].isdigit() > ("/" in cell) for cell in above_numbers)
+    )
+
+
+def _data_rows(
+    rows: Iterable[Row], header: Sequence[Any], width: int, place: str, separator: str
+) -> Iterator[Row]:
+    """Rows of the header's width, without comments, and the header again where files were joined."""
+    most = min(limits.MOST_ROWS, limits.MOST_CELLS // width)
+    for count, (number, row) in enumerate(rows):
+        if count == most:
+            limits.check_limit(place, count + 1, most, f"rows of {width:,} cells")
+        if row == header or (separator and row[0].startswith("# ")):
+            continue
+        if len(row) < width:
+            if separator and row[0].startswith(("#", "```")) and not is_missing(row[0]):
+                continue
+            if separator == " ":  # any of its cells may be the one that is missing
+                raise InputError(
+                    f"{place}, row {number} has {len(row)} cells for {width} columns. "
+                    "Complete it, with nan where there is no value, or remove it."
+                )
+            row = [*row, *[CUT_SHORT if separator else None] * (width - len(row))]
+        elif len(row) > width:
+            if separator and (extra := next(filter(tidy, row[width:]), None)):
+                raise InputError(
+                    f"{place}, row {number} has {len(row)} cells for {width} column names, and "
+                    f"{quoted(extra)} is left over. Name every column, and put quotes around a "
+                    "cell that holds the separator, such as a decimal comma."
+                )
+            row = row[:width]
+        yield number, row
+
+
+def _grid(rows: Iterator[Row], width: int, dtype: DTypeLike) -> tuple[list[int], NDArray[Any]]:
+    """Packed a block at a time, since an array of text is far smaller than Python's strings."""
+    numbers: list[int] = []
+    blocks = [np.empty((0, width), dtype=dtype)]
+    while block := list(islice(rows, 1 + 10_000 // width)):
+        numbers += [number for number, _ in block]
+        blocks.append(np.array([row for _, row in block], dtype=dtype))
+    return numbers, np.concatenate(blocks)

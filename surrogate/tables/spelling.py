@@ -1,0 +1,83 @@
+"""The ways in which people spell a name, a number, or the lack of one."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+_MISSING = re.compile(
+    r"[-–—.?]*|n/?a|n\.a\.|<na>|[-+]?nan(\(ind\))?|none|null|missing|fail(ed)?|err(or)?|\*+"
+    r"|#(n/a|div/0!|value!|num!|ref!|name\?|null!)|[-+]?(inf|infinity|∞)",
+    re.IGNORECASE,
+)
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(?=[.,]?\d)(\d*|(?!0)\d{{1,3}}([{group}' ]\d{{3}})+)([{mark}]\d*)?([ed][-+]?\d+)?",
+        re.IGNORECASE,
+    )
+    for mark, group in [".,", ",."]
+}
+_TYPOGRAPHY = str.maketrans("−–－．，’\u00a0\u202f\u2009", "---.,'   ")
+_TO_PYTHON = {mark: str.maketrans(f"{mark}dD", ".ee", f"{group}' ") for mark, group in [".,", ",."]}
+_WITH_UNIT = re.compile(r"(.*\S)(?:\s\(([^()]+)\)|\s?\[([^\[\]]+)\])")
+LONGEST_NAME = 200
+
+
+def tidy(cell: Any) -> str:
+    """A cell as text, without padding, and with accents in one form."""
+    if cell is None or (isinstance(cell, float) and cell != cell):
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return unicodedata.normalize("NFC", str(cell)).replace("\0", "").strip()
+
+
+def key(cell: Any) -> str:
+    """What is left of a name when letter case, spacing and a final full stop do not count."""
+    folded = unicodedata.normalize("NFKC", tidy(cell)).casefold()
+    return " ".join(folded.replace("_", " ").split()).removesuffix(".")
+
+
+def name_and_unit(heading: str) -> tuple[str, str]:
+    """("load", "kN") from "load (kN)" or "load [kN]". The 3 of "x[3]" is no unit."""
+    match = _WITH_UNIT.fullmatch(heading) if len(heading) <= LONGEST_NAME else None
+    if not match or readings((match[2] or match[3]).rpartition("=")[2]):
+        return heading, ""
+    return match[1], (match[2] or match[3]).strip()
+
+
+def is_missing(cell: Any) -> bool:
+    """Whether a cell says that there is no finite number."""
+    return bool(_MISSING.fullmatch(tidy(cell)))
+
+
+def readings(cell: Any) -> dict[str, float]:
+    """A cell's value under each decimal mark that suits it: "1,234" has two, "abc" none."""
+    if isinstance(cell, int | float):
+        return dict.fromkeys(_NUMBERS, float(cell))
+    text = str(cell).translate(_TYPOGRAPHY).strip(" \t\r\n\0")
+    return {
+        mark: float(text.translate(_TO_PYTHON[mark]))
+        for mark, pattern in _NUMBERS.items()
+        if pattern.fullmatch(text)
+    }
+
+
+def is_word(cell: Any) -> bool:
+    return not readings(cell) and not is_missing(cell)
+
+
+def decimal_marks(cells: Iterable[Any]) -> set[str]:
+    """The marks that some cell cannot be read without."""
+    return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
+
+
+def quoted(cell: Any) -> str:
+    """A cell for a message: short, and with nothing that a terminal would obey."""
+    text = repr(str(cell)[:60])[1:-1]
+    return f'"{text}{"..." if len(str(cell)) > 60 else ""}"'
+
+
+def listed(names: Iterable[Any], most: int = 8) -> str:
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
