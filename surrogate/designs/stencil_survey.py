@@ -1,0 +1,301 @@
+"""The frugal search for a ridge's directions in an exact simulator.
+
+Run a few random centres. At a steep one, measure the noise along a short line, and take a gradient
+by forward differences. Then probe other centres, a step orthogonal to all gradients so far. If the
+probes vanish, the directions are complete. If not, take a gradient where they vanished least.
+Everything is read again from the runs and their tags at each call.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from surrogate.arrays import Integers, Mask, Matrix, Vector
+from surrogate.designs.base import Batch, StudyState
+from surrogate.inputs.space import Scaling
+from surrogate.models.base import Observations
+from surrogate.models.ridge import MOST_FOUND_RANK, link_points
+from surrogate.models.ridge_fitted import coordinate_systems
+from surrogate.numerics.gradient_products import principal_directions
+from surrogate.numerics.groups import equal_rows
+
+PROBES = 4  # a direction a third as strong as the first escapes one probe in six
+MARGIN = 0.015  # centres keep this much probability between them and each input's ends
+MOST_NOISE = 1e-3  # over the output's sd; with more, scattered runs beat differences
+LINE = 0.002 * np.array([1.0, -1.4, 2.3])  # uneven, so that roundings do not line up
+
+
+class Kind(IntEnum):
+    """What a run is for. Its tag also holds its centre's run and its stage."""
+
+    SCATTER = 0
+    CENTRE = 1
+    LINE = 2
+    SLOPE = 3
+    PROBE = 4
+    LINK = 5
+    CORNER = 6
+    PAIR = 7
+
+    def tag(self, centre: int = 0, stage: int = 0) -> int:
+        return self.value + 8 * stage + 256 * centre
+
+    def among(self, tags: Integers) -> Mask:
+        mask: Mask = (tags >= 0) & (tags % 8 == self.value)
+        return mask
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """Orthonormal `directions` (k, d) in the coordinates `scaling`, and whether no more exist."""
+
+    scaling: Scaling
+    directions: Matrix
+    complete: bool
+
+
+def observations(state: StudyState) -> Observations:
+    done, runs = state.runs.done, state.runs
+    return Observations.of(
+        state.inputs, runs.points[done], state.values[done], runs.weight[done], state.failures
+    )
+
+
+def draw(state: StudyState, count: int, rng: np.random.Generator, margin: float = 0) -> Matrix:
+    """Random points, from where runs are expected to succeed if enough of them are."""
+    spare = 1 if state.failures is None else 4
+    cube = np.clip(rng.random((spare * count, state.inputs.dimension)), margin, 1 - margin)
+    points = state.inputs.from_unit_cube(cube)
+    return points[np.argsort(~state.viable(points), kind="stable")[:count]]
+
+
+def corners(state: StudyState, count: int, rng: np.random.Generator) -> Matrix:
+    """Random points with every input near one of its ends."""
+    cube = rng.choice([MARGIN, 1 - MARGIN], (count, state.inputs.dimension))
+    return state.inputs.from_unit_cube(cube)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """`rank` is how many gradients to take, or None to take them until the probes vanish."""
+
+    state: StudyState
+    rng: np.random.Generator
+    rank: int | None
+
+    def next(self) -> Batch | Subspace | None:
+        """Runs to make (none, to wait), or the answer, or None if differences cannot find it."""
+        state = self.state
+        affordable = len(state.runs) + state.remaining >= self._smooth.sum() + 4 * PROBES
+        if not affordable or self._smooth.mean() < 0.75 or self._has(Kind.CORNER):
+            return None
+        surveying = ~Kind.SCATTER.among(state.runs.tag) & ~Kind.LINK.among(state.runs.tag)
+        if np.any(state.runs.pending & surveying):
+            return self._batch(np.empty((0, state.inputs.dimension)), 0)
+        if not self._has(Kind.SLOPE):
+            return None if self._has(Kind.SCATTER) else self._begin()
+        taken = list(dict.fromkeys(self._centre_of[Kind.SLOPE.among(state.runs.tag)].tolist()))
+        return self._retried(taken[-1]) or self._extend(taken)
+
+    def _begin(self) -> Batch | None:
+        """Find a steep centre with little noise, and take the first gradient there."""
+        centres, values = self._centres, self.state.values
+        if len(centres) <= PROBES:
+            return self._more_centres(PROBES + 1 - len(centres))
+        if self._repeat_noise > MOST_NOISE * self._sd:
+            return None
+        if self._sd == 0:  # flat so far: corners reach furthest along any direction
+            count = max(2, len(centres) // 4)
+            return self._batch(corners(self.state, count, self.rng), Kind.CENTRE.tag())
+        lined = np.unique(self._centre_of[Kind.LINE.among(self.state.runs.tag)])
+        for centre in lined:
+            rise, noise = self._line(centre)
+            if rise > 2 * noise and max(noise, 1e-6 * self._sd) < MOST_NOISE * self._sd:
+                return self._gradient_runs(centre) if self._can_afford(1) else None
+        if len(lined) >= 3:
+            return None
+        fresh = np.setdiff1d(centres, lined)
+        height = (values[fresh] - values[centres].min()) / np.ptp(values[centres]) - 0.5
+        halvings = np.sum(self.state.runs.tag == Kind.CENTRE.tag(stage=1))
+        if np.abs(height).min() > 0.4 and halvings < 8 and height.min() < 0 < height.max():
+            return self._halfway(fresh[height < 0], fresh[height > 0])
+        centre = fresh[np.abs(height).argmin()]
+        steps = np.outer(LINE, self.rng.choice([-1, 1], len(self._smooth)) * self._smooth)
+        return self._around(centre, steps, Kind.LINE.tag(centre))
+
+    def _halfway(self, low: Integers, high: Integers) -> Batch:
+        """The values are all near one extreme or the other, so a steep front lies between them."""
+        scaling = self.state.inputs.scaling
+        below, above = (scaling(self.state.runs.points[rows]) for rows in (low, high))
+        distance = np.linalg.norm(below[:, None] - above, axis=2)
+        i, j = np.unravel_index(distance.argmin(), distance.shape)
+        return self._batch(scaling.inverse((below[[i]] + above[[j]]) / 2), Kind.CENTRE.tag(stage=1))
+
+    def _extend(self, taken: list[int]) -> Batch | Subspace | None:
+        """Probe orthogonally to the gradients at `taken`, and take another if the probes say so."""
+        state, count = self.state, len(taken)
+        findings = []
+        for system, scaling in enumerate(coordinate_systems(state.inputs)):
+            gradients = np.array([self._gradient(centre, scaling) for centre in taken])
+            if not gradients.any():
+                return None
+            directions, slopes = principal_directions(gradients)
+            stage = 2 * count + system
+            asked = Kind.PROBE.among(state.runs.tag) & (state.runs.tag // 8 % 32 == stage)
+            made = np.flatnonzero(asked & state.runs.done)
+            if len(made) < PROBES and asked.sum() < 2 * PROBES and state.remaining > PROBES:
+                unused = np.setdiff1d(self._sloping, [*taken, *self._centre_of[asked]])
+                if len(unused) >= PROBES - len(made) or len(self._centres) >= 24:
+                    if len(unused):
+                        return self._probes(
+                            unused[: PROBES - len(made)], directions, scaling, stage
+                        )
+                elif more := self._more_centres(PROBES - len(made) - len(unused)):
+                    return more
+            centres = self._centre_of[made]
+            steps = scaling(state.runs.points[made]) - scaling(state.runs.points[centres])
+            rises = np.abs(self._values[made] - self._values[centres])
+            sizes = rises / np.sqrt(np.mean(steps**2, axis=1)) / slopes[0]
+            left = float(np.sqrt(np.mean(sizes**2))) if len(made) else 0.0
+            steepest = int(centres[sizes.argmax()]) if len(made) else None
+            findings.append((left, steepest, scaling, directions))
+            if left < self._resolution:
+                break
+        left, steepest, scaling, directions = min(findings, key=lambda finding: finding[0])
+        # A weak direction, or a small part that is no ridge, waits until the link has had its runs.
+        patient = np.sum(state.runs.done) < (2 * count + 0.5) * state.inputs.dimension + 60 * count
+        threshold = max(self._resolution, 0.05 if patient else 0)
+        wanted = left > threshold if self.rank is None else left > 0
+        room = count < (self.rank or min(MOST_FOUND_RANK, state.inputs.dimension))
+        if wanted and room and steepest is not None and self._can_afford(count + 1):
+            return self._gradient_runs(steepest)
+        return Subspace(scaling, directions, complete=left <= max(threshold, 0.05))
+
+    def _probes(self, centres: Integers, known: Matrix, scaling: Scaling, stage: int) -> Batch:
+        # An input whose steps all failed has no known slope, so a probe must not move it.
+        moved = self._smooth & ~self._unmeasured
+        basis = np.linalg.qr(known[:, moved].T)[0]
+        signs = self.rng.choice([-1.0, 1.0], (len(centres), moved.sum()))
+        steps = np.zeros((len(centres), len(moved)))
+        steps[:, moved] = signs - signs @ basis @ basis.T
+        z = scaling(self.state.runs.points[centres]) + steps * self._step / np.sqrt(len(moved))
+        tags = np.array([Kind.PROBE.tag(centre, stage) for centre in centres])
+        return self._batch(scaling.inverse(z), tags)
+
+    def _gradient_runs(self, centre: int) -> Batch:
+        start = self.state.inputs.scaling(self.state.runs.points[[centre]])[0]
+        inward = np.diag(np.where(start > 0, -self._step, self._step))
+        return self._around(centre, inward[self._smooth], Kind.SLOPE.tag(centre))
+
+    def _retried(self, centre: int) -> Batch | None:
+        """Step the other way, and less far, where a step failed."""
+        runs, again = self.state.runs, Kind.SLOPE.tag(centre, stage=1)
+        failed = runs.failed & (runs.tag == Kind.SLOPE.tag(centre))
+        if not failed.any() or np.any(runs.tag == again):
+            return None
+        scaling = self.state.inputs.scaling
+        steps = scaling(runs.points[failed]) - scaling(runs.points[[centre]])
+        return self._around(centre, -steps / 2, again)
+
+    def _gradient(self, centre: int, scaling: Scaling) -> Vector:
+        runs = self.state.runs
+        near = Kind.SLOPE.among(runs.tag) & (self._centre_of == centre) & runs.done
+        steps = scaling(runs.points[near]) - scaling(runs.points[[centre]])
+        squares = np.sum(steps**2, axis=0)
+        rises = self._values[near] - self._values[centre]
+        return np.asarray(rises @ steps / np.where(squares > 0, squares, 1))
+
+    def _line(self, centre: int) -> tuple[float, float]:
+        """The range of the values along a centre's line, and their noise about a straight fit."""
+        runs = self.state.runs
+        rows = np.append(centre, np.flatnonzero((runs.tag == Kind.LINE.tag(centre)) & runs.done))
+        if len(rows) < 3:
+            return 0.0, 0.0
+        z = self.state.inputs.scaling(runs.points[rows])
+        along = (z - z[0]) @ (z[1] - z[0])
+        rises = self._values[rows] - self._values[centre]
+        misses = rises - np.polyval(np.polyfit(along / along[1], rises, 1), along / along[1])
+        return float(np.ptp(rises)), float(np.sqrt(misses @ misses / (len(rows) - 2)))
+
+    @cached_property
+    def _noise(self) -> float:
+        """Rounding and noise, over the output's sd. A solver may hide some, so never below 1e-6."""
+        lined = np.unique(self._centre_of[Kind.LINE.among(self.state.runs.tag)])
+        return float(np.clip(max(self._line(c)[1] for c in lined) / self._sd, 1e-6, MOST_NOISE))
+
+    @property
+    def _step(self) -> float:
+        """Balances a difference's noise, ε / h, against its curvature, about h / d."""
+        return min(float(np.sqrt(2 * self._noise * len(self._smooth))), 1.0)
+
+    @property
+    def _resolution(self) -> float:
+        """The smallest probe that the errors of the differences cannot explain."""
+        return max(0.01, 5 * float(np.sqrt(self._noise)))
+
+    @cached_property
+    def _repeat_noise(self) -> float:
+        return observations(self.state).noise or 0.0
+
+    @cached_property
+    def _values(self) -> Vector:
+        """Each finished run's value, averaged with its replicates."""
+        done, values = self.state.runs.done, self.state.values.copy()
+        if self._repeat_noise > 0:
+            values[done] = observations(self.state).y[equal_rows(self.state.runs.points[done])[1]]
+        return values
+
+    @cached_property
+    def _centre_of(self) -> Integers:
+        return self.state.runs.tag // 256
+
+    @cached_property
+    def _centres(self) -> Integers:
+        return np.flatnonzero(Kind.CENTRE.among(self.state.runs.tag) & self.state.runs.done)
+
+    @cached_property
+    def _sloping(self) -> Integers:
+        """Centres that are not on a plateau, where every probe would vanish."""
+        values = self.state.values[self._centres]
+        ties = np.sum(np.abs(values[:, None] - values) <= 1e-5 * self._sd, axis=1)
+        return np.asarray(self._centres[ties == 1])
+
+    @cached_property
+    def _sd(self) -> float:
+        values = self.state.values[self._centres]
+        return float(np.std(values - values[0]))
+
+    @cached_property
+    def _smooth(self) -> Mask:
+        return ~self.state.inputs.discrete
+
+    @cached_property
+    def _unmeasured(self) -> Mask:
+        runs = self.state.runs
+        lost = Kind.SLOPE.among(runs.tag) & (runs.tag // 8 % 32 == 1) & runs.failed
+        return np.asarray(np.any(runs.points[lost] != runs.points[self._centre_of[lost]], axis=0))
+
+    def _has(self, kind: Kind) -> bool:
+        return bool(kind.among(self.state.runs.tag).any())
+
+    def _gradient_cost(self, rank: int) -> int:
+        return int(self._smooth.sum()) + link_points(rank) - len(self._centres)
+
+    def _can_afford(self, rank: int) -> bool:
+        linked = np.sum(Kind.LINK.among(self.state.runs.tag))
+        return self.state.remaining >= max(self._gradient_cost(rank) - linked, self._smooth.sum())
+
+    def _more_centres(self, count: int) -> Batch:
+        return self._batch(draw(self.state, count, self.rng, MARGIN), Kind.CENTRE.tag(), weight=1)
+
+    def _around(self, centre: int, steps: Matrix, tag: int) -> Batch:
+        """Inputs that do not step keep their exact value, so that a step is along one input."""
+        scaling, start = self.state.inputs.scaling, self.state.runs.points[[centre]]
+        return self._batch(np.where(steps, scaling.inverse(scaling(start) + steps), start), tag)
+
+    def _batch(self, points: Matrix, tag: Integers | int, weight: float = 0) -> Batch:
+        most = self.state.remaining
+        tags = np.broadcast_to(tag, len(points))[:most]
+        return Batch.of(self.state.inputs.nearest_valid(points[:most]), weight, tags)

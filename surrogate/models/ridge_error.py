@@ -1,0 +1,102 @@
+"""From a variable projection to a fitted model that states its error.
+
+The error has three parts: the link's and the directions' posterior variance, averaged over the
+inputs' distribution, and the misfit, which is what the residuals hold beyond the noise.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surrogate.arrays import Matrix
+from surrogate.inputs.space import Scaling
+from surrogate.models.base import Observations
+from surrogate.models.ridge_fitted import KernelRidge
+from surrogate.numerics.contrasts import Contrasts
+from surrogate.numerics.variable_projection import Projection
+
+
+def misfit_share(residual: float, spare: float, noise: float, repeats: int) -> float:
+    """The expected share of a residual variance that is not noise: a test for lack of fit.
+
+    `residual` and `noise` are variances with `spare` and `repeats` degrees of freedom. Their ratio
+    is F-distributed but for a factor 1 / (1 - share). The prior puts half its mass on a share of 0,
+    and spreads the rest evenly over the logarithm of the odds.
+    """
+    if noise == 0:
+        return 1.0
+    ratio = residual / noise
+    odds = np.append(0, np.geomspace(0.01, max(100, 100 * ratio), 200))
+    f = ratio / (1 + odds) * spare / repeats
+    log_likelihood = spare / 2 * np.log(f) - (spare + repeats) / 2 * np.log1p(f)
+    posterior = np.exp(log_likelihood - log_likelihood.max())
+    posterior[0] *= len(odds) - 1
+    return float(posterior @ (odds / (1 + odds)) / posterior.sum())
+
+
+def kernel_ridge(
+    data: Observations,
+    rows: Contrasts,
+    fit: Projection,
+    scaling: Scaling,
+    projection: Matrix,
+    reference: Matrix,
+) -> KernelRidge:
+    """`fit` is of the standardised output, and `projection` maps scaling(x) to its link's u."""
+    guess, size = fit.guess, len(fit.basis.centres)
+    mean, unit = float(data.y.mean()), float(data.y.std())
+    noise = (data.noise or 0.0) / unit
+    repeats = int(np.sum(data.count - 1))
+    apart = ~rows.stepped
+    missed = fit.held_out_residuals
+
+    # Points that the others predict worst weigh most here, as the tails do in the error.
+    expected = guess.variance / np.maximum(1 - fit.leverage[apart], 1e-6)
+    surprise = max(1.0, fit.surprise, float(np.sum(missed[apart] ** 2) / expected.sum()))
+
+    spare = max(float(np.sum(1 - fit.leverage)), 1.0)
+    share = misfit_share(guess.variance, spare, noise**2, repeats)
+    misfit = share * guess.variance / np.mean(rows.count)
+    noise_variance = (1 - share) * guess.variance if share < 0.9 else noise**2
+
+    model = KernelRidge(
+        rmse=0.0,
+        sd=unit,
+        noise=unit * float(np.sqrt(noise_variance)),
+        held_out=data.y - unit * rows.by_point(missed),
+        freedom=float(fit.leverage.sum()),
+        scaling=scaling,
+        projection=projection,
+        misfit=0.0,
+        noise_known=data.noise is not None,
+        profile=guess.profile,
+        offset=mean + unit * float(fit.coefficients[-1]),
+        slope=unit * fit.coefficients[size:-1],
+        centres=fit.basis.centres,
+        weights=unit * fit.basis.whitening @ fit.coefficients[:size],
+        whitening=fit.basis.whitening,
+        link_factor=unit * np.sqrt(surprise) * fit.link_factor,
+        amplitude=unit * float(np.sqrt(surprise * guess.variance / guess.penalty)),
+        direction_variance=surprise * guess.metric @ fit.direction_variance @ guess.metric.T,
+        penalty=guess.penalty,
+        variance=guess.variance,
+        roughness=rows.roughness,
+        searched=len(data.y),
+    )
+    uncertain = float(np.mean(model.spread(reference) ** 2)) / unit**2
+
+    # Runs drawn from the inputs' distribution check the whole, and assume nothing of a ridge.
+    drawn = apart & (data.weight > 0)
+    if drawn.any():
+        weight = data.weight[drawn] / data.weight[drawn].sum()
+        excess = (missed[drawn] ** 2 - noise_variance) / rows.count[drawn]
+        chance = 2 * noise_variance * np.sqrt(2 * weight @ weight)
+        misfit = max(misfit, weight @ excess - chance - uncertain)
+
+    sd = float(np.sqrt(np.var(model.predict(reference)) + unit**2 * misfit))
+    return replace(
+        model,
+        rmse=unit * float(np.sqrt(uncertain + misfit)),
+        sd=sd,
+        misfit=unit * float(np.sqrt(misfit)),
+    )

@@ -1,0 +1,42 @@
+"""First guesses at a ridge's directions, from averaged outer products of gradients."""
+
+import numpy as np
+
+from surrogate.arrays import Matrix, Vector
+
+
+def principal_directions(gradients: Matrix) -> tuple[Matrix, Vector]:
+    """The eigenvectors (r, d) of the mean outer product of `gradients` (n, d), strongest first,
+    and the root mean square slope along each."""
+    if len(gradients) < gradients.shape[1]:
+        _, sizes, directions = np.linalg.svd(gradients, full_matrices=False)
+        return directions, sizes / np.sqrt(len(gradients))
+    squares, vectors = np.linalg.eigh(gradients.T @ gradients / len(gradients))
+    return vectors.T[::-1], np.sqrt(np.maximum(squares[::-1], 0))
+
+
+def learned_directions(z: Matrix, y: Vector, rounds: int = 6) -> tuple[Matrix, Vector]:
+    """`principal_directions` of a kernel interpolant to scattered points (n, d).
+
+    Each round stretches space along the directions of the last, so that the next interpolant
+    resolves them better. Unlike a linear fit, this also sees links that are even.
+    """
+    from scipy.linalg import cho_factor, cho_solve
+
+    stretch = np.eye(z.shape[1])
+    for _ in range(rounds):
+        u = z @ stretch
+        u /= np.sqrt(0.75 * np.sum(u * u) / len(u))
+        lengths = np.sum(u * u, axis=1)
+        distance = u @ (-2 * u.T) + lengths + lengths[:, None]
+        np.sqrt(np.abs(distance, out=distance), out=distance)
+        decay = np.exp(-distance)
+        kernel = (1 + distance) * decay
+        kernel.flat[:: len(u) + 1] += 1e-3
+        weights = cho_solve(cho_factor(kernel.T, lower=True, overwrite_a=True), y - y.mean())
+        gradients = (decay @ (weights[:, None] * u) - (decay @ weights)[:, None] * u) @ stretch.T
+        directions, slopes = principal_directions(gradients)
+        if not slopes[0] > 0:
+            break
+        stretch = directions.T * (slopes / slopes[0])
+    return directions, slopes

@@ -1,0 +1,155 @@
+"""The search over ranks, starting directions and link profiles for a ridge function."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from surrogate.arrays import Matrix
+from surrogate.numerics.contrasts import Contrasts
+from surrogate.numerics.gradient_products import learned_directions, principal_directions
+from surrogate.numerics.radial_link import PROFILES
+from surrogate.numerics.variable_projection import Guess, Projection, refine
+
+RESOLVED = 3e-4  # a residual, over the output's sd, too small to hide another direction
+WEAK = 0.03  # a slope, over the strongest, that does not suggest a direction by itself
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """`noise` bounds what noise alone can leave in the residual. `map` fits a wave of guesses."""
+
+    data: Contrasts
+    ranks: range
+    noise: float
+    map: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+    rounds: int = 40
+    turn: bool = True
+
+    def fit(self, guesses: Sequence[Guess]) -> list[Projection]:
+        return self.map(partial(refine, self.data, rounds=self.rounds, turn=self.turn), guesses)
+
+    def explains(self, fit: Projection) -> bool:
+        return bool(np.sqrt(fit.guess.variance) <= max(self.noise, RESOLVED))
+
+    def best(self, fits: Sequence[Projection]) -> Projection:
+        """The most evident, with a handicap for each direction.
+
+        The evidence is that of one optimum among many, so it flatters a direction found in noise.
+        """
+        exact = [fit.guess.rank for fit in fits if fit.guess.variance <= RESOLVED**2]
+        handicap = 10 + 0.5 * self.data.z.shape[1]
+        return min(
+            (fit for fit in fits if fit.guess.rank <= min(exact, default=self.ranks[-1])),
+            key=lambda fit: fit.deviance + handicap * fit.guess.rank,
+        )
+
+    def from_gradients(self, gradients: Matrix) -> list[Projection]:
+        """Fits that start from measured gradients (g, d), at the rank that those suggest."""
+        directions, slopes = principal_directions(gradients)
+        rank = int(np.clip(np.sum(slopes > WEAK * slopes[0]), self.ranks[0], self.ranks[-1]))
+        if rank > len(directions):
+            return self.fit([self._grown(directions, self.data.y, rank - len(directions))])
+        fits = self.fit([Guess.along(directions[:rank])])
+        if not self.explains(fits[0]):
+            others = [k for k in self.ranks if k != rank and k <= len(directions)]
+            fits += self.fit([Guess.along(directions[:k]) for k in others])
+        return fits
+
+    def from_scatter(self, rng: np.random.Generator, share: float = 1.0) -> list[Projection]:
+        """Fits of rising rank that start from the learned directions of a `share` of the runs."""
+        rows = self._sample(rng, share)
+        directions, slopes = learned_directions(self.data.z[rows], self.data.y[rows])
+        ranks = [k for k in self.ranks if k <= len(directions)]
+        gaps = -np.diff(np.log(np.append(slopes, slopes[-1]) + 1e-3 * slopes[0] + 1e-300))
+        likely = max(ranks, key=lambda k: gaps[k - 1])
+        fits = self.fit([Guess.along(directions[:likely])])
+        if not self.explains(fits[0]):
+            others = [k for k in ranks if k != likely and k <= max(likely + 1, 3)]
+            fits += self.fit([Guess.along(directions[:k]) for k in others])
+        return fits
+
+    def climb(self, fits: list[Projection], waves: int, rng: np.random.Generator) -> Projection:
+        """Add a direction to the best fits, or take one away, for as long as that helps."""
+        tried: set[tuple[int, int]] = set()
+        for _ in range(waves):
+            best = self.best(fits)
+            guesses = []
+            highest = min(fits, key=lambda fit: (-fit.guess.rank, fit.deviance))
+            for fit in [best] if self.explains(best) else [best, highest]:
+                rank = fit.guess.rank
+                spare = principal_directions(fit.slopes)[1]
+                doubtful = not self.explains(fit) or spare[-1] < 5 * WEAK * spare[0]
+                if rank - 1 in self.ranks and doubtful and (id(fit), -1) not in tried:
+                    guesses.append(_pruned(fit))
+                if rank + 1 in self.ranks and not self.explains(fit) and (id(fit), 1) not in tried:
+                    residuals = self.data.by_point(fit.residuals)
+                    guesses.append(self._grown(fit.guess.directions, residuals, 1, rng))
+                tried |= {(id(fit), -1), (id(fit), 1)}
+            if not guesses:
+                break
+            fits = fits + self.fit(guesses)
+            if self.best(fits).deviance > best.deviance - 10:
+                break
+        return self.best(fits)
+
+    def with_each_profile(self, fit: Projection) -> list[Projection]:
+        """Gaussians suit an entire link, multiquadrics a steep one, and the Matérn a kink."""
+        others = [profile for profile in PROFILES if profile != fit.guess.profile]
+        fits = [fit, *self.fit([fit.guess.with_profile(profile) for profile in others])]
+        best = min(fits, key=lambda fit: fit.deviance)
+        slopes = principal_directions(best.slopes)[1]
+        if best is not fit and len(slopes) - 1 in self.ranks and slopes[-1] < 3 * WEAK * slopes[0]:
+            # The weak direction may only have made up for the wrong profile.
+            lower = self.fit([_pruned(best).with_profile(best.guess.profile)])[0]
+            if self.best([best, lower]) is lower or lower.guess.variance < (slopes[-1] / 2) ** 2:
+                return [lower]
+        return fits
+
+    def _sample(self, rng: np.random.Generator, share: float = 1.0) -> Any:
+        """Rows for a kernel interpolant, whose cost is cubic in their number."""
+        rows = np.flatnonzero(~self.data.stepped)
+        most = int(np.clip(10 * self.data.z.shape[1], 500, 4000))
+        return rng.permutation(rows)[: min(most, round(share * len(rows)))]
+
+    def _grown(
+        self, directions: Matrix, target: Any, more: int, rng: np.random.Generator | None = None
+    ) -> Guess:
+        """`directions` and `more` others, along which `target` varies most."""
+        rng = rng or np.random.default_rng(0)
+        rows = self._sample(rng)
+        z = self.data.z[rows]
+        # The known directions are stretched, to show what interacts with them.
+        found, slopes = learned_directions(z + z @ directions.T @ directions, target[rows], 3)
+        found = found * slopes[:, None]
+        found = np.vstack([found, 1e-6 * rng.standard_normal((more, z.shape[1]))])
+        new = principal_directions(found - found @ directions.T @ directions)[0][:more]
+        return Guess.along(np.linalg.qr(np.vstack([directions, new]).T)[0].T)
+
+
+def _pruned(fit: Projection) -> Guess:
+    """Without the direction along which the link varies least."""
+    return Guess.along(principal_directions(fit.slopes)[0][:-1] @ fit.guess.directions)
+
+
+def with_fitted_roughness(search: Search, fit: Projection) -> tuple[Search, Projection]:
+    """Trust small steps less if rounding or noise makes their residuals larger than the rest."""
+    for _ in range(3):
+        data, stepped = search.data, search.data.stepped
+        if not stepped.any():
+            break
+        steps, rest = (
+            (np.sum(fit.residuals[rows] ** 2) + 1e-12) / (np.sum(1 - fit.leverage[rows]) + 0.1)
+            for rows in (stepped, ~stepped)
+        )
+        if steps < 4 * rest or steps < RESOLVED**2:
+            break
+        variance = np.median(data.smooth_variance) + 2 * data.roughness
+        rougher = replace(search, data=data.with_roughness(variance * min(steps / rest, 1e3) / 2))
+        trial = rougher.fit([fit.guess])[0]
+        if trial.deviance > fit.deviance:
+            break
+        search, fit = rougher, trial
+    return search, fit

@@ -1,0 +1,272 @@
+"""Fitting y = g(M A z) by variable projection (Golub and Pereyra), with a kernel link g.
+
+A (k, d) has orthonormal rows, and the metric M (k, k) holds the link's length scales. Each round
+linearises the model in A, which makes it a Bayesian linear regression
+
+    y = Φ c + J δ + e,    c ~ N(0, σ²/λ),    δ ~ N(0, 1/d),    e ~ N(0, σ²),
+
+where Φ holds the link's features, δ is the change in A, and row i of J is the Kronecker product
+of ∇g at point i with the part of z_i that is orthogonal to A. The mean of δ is a Gauss-Newton step.
+The evidence chooses λ and σ, and its gradient moves M. While A is poor it chooses a smooth link,
+which smooths the search for A.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surrogate.arrays import Matrix, Vector
+from surrogate.numerics.contrasts import Contrasts
+from surrogate.numerics.radial_link import LinkBasis, Profile
+
+# The middle of the prior on M's singular values. A wide Matérn link is nearly a cubic spline.
+USUAL_SCALE: dict[Profile, float] = {"gaussian": 0.4, "multiquadric": 0.3, "matern": 0.1}
+# The least σ while M moves. Rounding error is less for narrow links, so below this the evidence
+# would choose them, and they extrapolate badly.
+FLOOR = 1e-4
+PENALTIES = 10.0 ** np.arange(-13.5, 0, 0.125)  # values of λ to try, over the trace of Φ'Φ
+ROUNDING = 1e-13  # the share of a sum of squares that normal equations cannot resolve
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """Where a search stands: A, M, the link's profile, λ and σ²."""
+
+    directions: Matrix
+    metric: Matrix
+    profile: Profile = "gaussian"
+    penalty: float = 0.1
+    variance: float = 0.3
+
+    @classmethod
+    def along(cls, directions: Matrix) -> "Guess":
+        return cls(directions, 0.5 * np.eye(len(directions)))
+
+    def with_profile(self, profile: Profile) -> "Guess":
+        """A start for another profile, with the same ratios between the length scales."""
+        size = np.abs(np.linalg.det(self.metric)) ** (1 / self.rank)
+        metric = self.metric * USUAL_SCALE[profile] / size
+        return replace(self, metric=metric, profile=profile)
+
+    @property
+    def rank(self) -> int:
+        return len(self.directions)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A finished fit. Vectors have an entry for each row of the contrasts."""
+
+    guess: Guess
+    basis: LinkBasis
+    coefficients: Vector
+    deviance: float  # -2 log evidence, up to a constant: less is better
+    residuals: Vector
+    leverage: Vector  # in the linearised model, so it counts the directions too
+    surprise: float  # squared errors over their stated variance, at the outermost runs left out
+    link_factor: Matrix  # F, where F F' is the covariance of the coefficients
+    direction_variance: Matrix  # (k, k) the covariance of δ z at a random point z
+    slopes: Matrix  # (n, k) the link's gradient with respect to A z at each point
+
+    @property
+    def held_out_residuals(self) -> Vector:
+        return self.residuals / np.maximum(1 - self.leverage, 1e-6)
+
+
+def refine(data: Contrasts, guess: Guess, rounds: int, turn: bool = True) -> Projection:
+    """Improve `guess` until the evidence stops rising. A stays as it is unless `turn`."""
+    best = current = _Round(data, guess, turn, FLOOR)
+    enough = 0.5 * max(1, best.spare / 100)
+    rate, last_slope, stalled = 1.0, np.zeros_like(guess.metric), 0
+    for _ in range(rounds):
+        slope = current.metric_slope()
+        agreement = np.sum(slope * last_slope)
+        rate *= 1.4 if agreement > 0 else 0.5 if agreement < 0 else 1
+        last_slope = slope
+        current = _Round(data, current.advanced(rate * slope), turn, FLOOR)
+        stalled = stalled + 1 if current.deviance > best.deviance - enough else 0
+        if current.deviance < best.deviance:
+            best = current
+        if stalled == 3:
+            break
+    return best.finished()
+
+
+def polish(data: Contrasts, fit: Projection, turn: bool = True) -> Projection:
+    """`fit`, solved to the limit of rounding at the same M if it has reached `FLOOR`."""
+    if fit.guess.variance > (1.5 * FLOOR) ** 2:
+        return fit
+    first = _Round(data, fit.guess, turn, 0.0)
+    second = _Round(data, first.advanced(np.zeros_like(fit.guess.metric)), turn, 0.0)
+    return replace(second.finished(), deviance=fit.deviance)
+
+
+class _Round:
+    """The linearised regression about one guess."""
+
+    def __init__(self, data: Contrasts, guess: Guess, turn: bool, floor: float) -> None:
+        self.data, self.guess, self.least = data, guess, floor**2
+        self.y = data.rows(data.y.copy())
+        along = data.z @ guess.directions.T
+        self.u = along @ guess.metric.T
+        self.basis = _basis(data, self.u, guess)
+        self.values = self.basis.values(self.u)
+        self.features = data.rows(self.basis.features(self.u, self.values))
+        self.gram, self.moments = self.features.T @ self.features, self.features.T @ self.y
+        first = _solve(self.gram, self.moments, guess.penalty)
+        self.slopes = self.basis.gradient(self.u, self.values, first) @ guess.metric
+        across = data.z - along @ guess.directions if turn else np.zeros((len(along), 1))
+        self._eliminate_directions(across)
+        self._weigh_evidence()
+
+    def _eliminate_directions(self, across: Matrix) -> None:
+        from scipy.linalg import cholesky, lapack
+
+        count = len(across)
+        self.jacobian = self.data.rows(
+            (self.slopes[:, :, None] * across[:, None, :]).reshape(count, -1)
+        )
+        hessian = self.jacobian.T @ self.jacobian
+        size = len(hessian)
+        damping = self.guess.variance * across.shape[1] + ROUNDING * np.trace(hessian)
+        hessian.flat[:: size + 1] += damping
+        factor = cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
+        self.direction_cost = 2 * np.log(np.diag(factor)).sum() - size * np.log(damping)
+        self.inverse: Matrix = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+        spent = size - damping * np.einsum("ij,ij->", self.inverse, self.inverse)
+        self.spare = max(count - spent, 2.0)
+        # With this, the directions' share of the deviance does not depend on the guess of σ².
+        self.direction_cost += (count - self.spare) * np.log(self.guess.variance)
+        # What turning the directions can imitate of each feature, and of y.
+        self.imitated = self.inverse @ (self.jacobian.T @ self.features)
+        self.imitated_y = self.inverse @ (self.jacobian.T @ self.y)
+
+    def _weigh_evidence(self) -> None:
+        y = self.y
+        spectrum, self.modes = np.linalg.eigh(self.gram - self.imitated.T @ self.imitated)
+        self.spectrum = np.maximum(spectrum, 0)
+        signal = self.modes.T @ (self.moments - self.imitated.T @ self.imitated_y)
+        penalties = PENALTIES * np.trace(self.gram)
+        solutions = signal / (self.spectrum + penalties[:, None])
+        squares = y @ y - self.imitated_y @ self.imitated_y - solutions @ signal
+        squares = np.maximum(squares, ROUNDING * (y @ y))
+        link_cost = np.log1p(self.spectrum / penalties[:, None]).sum(axis=1)
+        variances = np.maximum(squares / self.spare, self.least)
+        link_cost += (np.log(variances / penalties) / 4) ** 2  # the amplitude's prior
+        choice = np.argmin(self.spare * np.log(variances) + squares / variances + link_cost)
+        penalty = float(penalties[choice])
+        self.joint = self.modes @ solutions[choice]  # c, if the directions turn as well
+        self.turning = self.inverse.T @ (self.imitated_y - self.imitated @ self.joint)
+        self.guess = replace(self.guess, penalty=penalty, variance=variances[choice])
+
+        self.coefficients, self.loss = _penalised_fit(self.features, y, penalty, self.gram)
+        self.variance = max(self.loss / self.spare, variances[choice])
+        self.axes, scales, _ = np.linalg.svd(self.guess.metric)
+        log_scales = np.log(scales / USUAL_SCALE[self.guess.profile])
+        # Half the gradient of the prior. The evidence barely tells Matérn links of different
+        # widths apart, but only a wide one extrapolates in a straight line.
+        self.prior_pull = log_scales + 30 * log_scales.mean() * (self.guess.profile == "matern")
+        self.deviance = float(
+            self.spare * np.log(self.variance)
+            + self.loss / self.variance
+            + link_cost[choice]
+            + self.direction_cost
+            + log_scales @ self.prior_pull
+            - 2 * np.log(self.data.scale).sum()
+        )
+
+    def _unimitated(self) -> Matrix:
+        return self.features - self.jacobian @ (self.inverse.T @ self.imitated)
+
+    def metric_slope(self) -> Matrix:
+        """The deviance's gradient in S, for M ← exp(S) M, over a rough measure of its curvature."""
+        shrunk = self.spectrum + self.guess.penalty
+        residuals = self.y - self.features @ self.joint - self.jacobian @ self.turning
+        by_feature = self._unimitated() @ ((self.modes / shrunk) @ self.modes.T)
+        by_feature -= np.outer(residuals / self.guess.variance, self.joint)
+        by_point = self.basis.gradient(self.u, self.values, self.data.transposed(by_feature))
+        half = by_point.T @ self.u + (self.axes * self.prior_pull) @ self.axes.T
+        slope: Matrix = (half + half.T) / (4 + 4 * np.sum(self.spectrum / shrunk) / self.guess.rank)
+        return slope
+
+    def advanced(self, slope: Matrix) -> Guess:
+        """The next guess: a Gauss-Newton step in A, cut back until it helps, and a step in M."""
+        guess, directions = self.guess, self.guess.directions
+        for length in (1, 1 / 3, 1 / 10) if self.turning.any() else ():
+            trial = guess.directions + length * self.turning.reshape(guess.rank, -1)
+            u = self.data.z @ (guess.metric @ trial).T
+            features = self.data.rows(self.basis.features(u, self.basis.values(u)))
+            if _penalised_fit(features, self.y, guess.penalty)[1] < self.loss:
+                left, _, right = np.linalg.svd(trial, full_matrices=False)
+                directions = left @ right
+                break
+        changes, axes = np.linalg.eigh(-slope)
+        metric = (axes * np.exp(np.clip(changes, -0.35, 0.35))) @ axes.T @ guess.metric
+        return replace(guess, directions=directions, metric=metric)
+
+    def _surprise(self, hat_root: Matrix, residuals: Vector) -> float:
+        """Leaves out the outermost runs together, since most of the error is in extrapolating."""
+        apart = np.flatnonzero(~self.data.stepped)
+        radius = np.linalg.norm(self.data.z[apart] @ self.guess.directions.T, axis=1)
+        outer = apart[np.argsort(-radius)[: min(len(apart) // 4, 5 * self.guess.rank)]]
+        kept = (1 + 1e-9) * np.eye(len(outer)) - hat_root[outer] @ hat_root[outer].T
+        shares, modes = np.linalg.eigh(kept)
+        shares = np.maximum(shares, 1e-9)
+        return float(np.sum((residuals[outer] @ modes / shares) ** 2) / np.sum(1 / shares))
+
+    def finished(self) -> Projection:
+        guess = replace(self.guess, variance=self.variance)
+        root = self.modes / np.sqrt(self.spectrum + guess.penalty)
+        hat_root = np.hstack([self.jacobian @ self.inverse.T, self._unimitated() @ root])
+        leverage = np.einsum("ij,ij->i", hat_root, hat_root)
+        residuals = self.y - self.features @ self.coefficients
+        direction_variance = np.zeros((guess.rank, guess.rank))
+        if self.jacobian.any():
+            factor = np.vstack([self.inverse, (self.imitated @ root).T @ self.inverse])
+            factor = factor.reshape(-1, guess.directions.shape[1])
+            factor -= factor @ guess.directions.T @ guess.directions
+            factor = factor.reshape(-1, *guess.directions.shape)
+            direction_variance = guess.variance * np.einsum("iaj,ibj->ab", factor, factor)
+        return Projection(
+            guess=guess,
+            basis=self.basis,
+            coefficients=self.coefficients,
+            deviance=self.deviance,
+            residuals=residuals,
+            surprise=self._surprise(hat_root, residuals) / guess.variance,
+            leverage=np.minimum(leverage, 1),
+            link_factor=np.sqrt(guess.variance) * root,
+            direction_variance=direction_variance,
+            slopes=self.basis.gradient(self.u, self.values, self.coefficients) @ guess.metric,
+        )
+
+
+def _basis(data: Contrasts, u: Matrix, guess: Guess) -> LinkBasis:
+    """Centres among the runs and a little beyond them, as many as the noise makes worthwhile."""
+    rank = guess.rank
+    apart, steps = u[~data.stepped], u[data.stepped]
+    most = 80 + 40 * rank
+    pool = 40 + 50 * rank if guess.profile == "gaussian" else most + 40
+    beyond = 1.6 * np.random.default_rng(0).standard_normal((20 * rank, rank)) @ guess.metric.T
+    extremes = u[np.concatenate([u.argmin(axis=0), u.argmax(axis=0)])]
+    candidates = np.vstack([_thinned(apart, pool), _thinned(steps, 10 * rank), extremes, beyond])
+    slack = float(np.clip(1e-3 * guess.penalty, 1e-13, 1e-4))
+    return LinkBasis.spanning(guess.profile, candidates, slack, most)
+
+
+def _thinned(points: Matrix, most: int) -> Matrix:
+    return points[np.linspace(0, len(points) - 1, min(most, len(points))).astype(int)]
+
+
+def _solve(gram: Matrix, moments: Vector, penalty: float) -> Vector:
+    penalty = max(penalty, PENALTIES[0] * np.trace(gram))
+    return np.asarray(np.linalg.solve(gram + penalty * np.eye(len(gram)), moments), dtype=float)
+
+
+def _penalised_fit(
+    features: Matrix, y: Vector, penalty: float, gram: Matrix | None = None
+) -> tuple[Vector, float]:
+    """The c that minimises |y - Φ c|² + λ |c|², and that minimum."""
+    coefficients = _solve(features.T @ features if gram is None else gram, features.T @ y, penalty)
+    residuals = y - features @ coefficients
+    return coefficients, float(residuals @ residuals + penalty * coefficients @ coefficients)
