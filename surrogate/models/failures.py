@@ -137,7 +137,8 @@ class _Wording:
         middle = np.median(self.points[inside & self.failed], axis=0)
         squares = side.weights[side.terms[:, 0] == side.terms[:, 1]]
         if (squares > 0).all() or not side.holds(self.features(middle[None]))[0]:  # it is hollow
-            return f"{names} are far from {self._place(named, np.median(self.points[~inside], axis=0))}"
+            safest = np.median(self.points[~inside], axis=0)
+            return f"{names} are far from {self._place(named, safest)}"
         return f"{names} are around {self._place(named, middle)}"
 
     def _place(self, columns: list[int], point: Vector) -> str:
