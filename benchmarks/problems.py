@@ -159,7 +159,9 @@ CORE = [
 ]
 TUNING = [
     _named(oscillator, between(1, 3), between(0, 2), between(0, 2), name="forced_oscillator"),
-    _named(epidemic, between(0.15, 0.6), between(0.15, 0.5), between(0.1, 0.3), between(1e-3, 1e-2)),
+    _named(
+        epidemic, between(0.15, 0.6), between(0.15, 0.5), between(0.1, 0.3), between(1e-3, 1e-2)
+    ),
     _named(ignition, between(0.1, 0.6), between(4, 8), between(1, 4)),
     *map(published, ["DampedOscillator", "RobotArm", "Franke2", "DetteExp", "Sulfur"]),
 ]

@@ -1,0 +1,114 @@
+"""Runs where they most reduce the error of a Gaussian process."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, ndtri
+
+from surrogate.arrays import Matrix
+from surrogate.designs.base import Batch, Design, StudyState
+from surrogate.inputs import Inputs
+from surrogate.models.auto import process_of
+from surrogate.models.base import FitContext, Observations
+from surrogate.models.gaussian_process import FEWEST_POINTS, GaussianProcess
+from surrogate.models.process_fitted import FittedProcess
+from surrogate.numerics.groups import equal_rows
+from surrogate.numerics.process.selection import most_informative
+
+FIRST_POINTS = 16  # spread evenly, before any model has a say
+REFERENCE_POINTS = 512
+CANDIDATES = 256
+MOST_CHOSEN = 512  # one at a time; the rest of a larger batch is spread evenly
+
+
+@dataclass(frozen=True)
+class Adaptive(Design):
+    """Sobol points at first, then those that cut the most from the mean squared error.
+
+    The error is the posterior variance, rescaled by nearby held-out residuals. Runs that are still
+    pending count as made. For a noisy simulator, earlier points compete with new ones.
+    """
+
+    adaptive: ClassVar[bool] = True
+
+    def propose(self, state: StudyState, count: int, rng: Generator) -> Batch:
+        runs = state.runs
+        # Once a refit costs much and a few runs change little, batches grow with the study.
+        share = 0 if len(runs) < 320 else 1 / 16 if len(runs) < 1000 else 1 / 6
+        count = min(max(count, int(share * len(runs))), state.remaining)
+        process = _guide(state) if len(runs) >= FIRST_POINTS else None
+        if process is None:
+            return Batch.of(_spread_evenly(state, count), 1.0)
+        chosen = _chosen(state, process, min(count, MOST_CHOSEN), rng)
+        rest = _spread_evenly(state, count - len(chosen), chosen)
+        return Batch.of(np.vstack([chosen, rest]), 0.0)
+
+
+def _guide(state: StudyState) -> FittedProcess | None:
+    """The study's own Gaussian process, or a quick one if its model is of another kind."""
+    if (process := process_of(state.fitted)) is not None or state.fitted is None:
+        return process
+    done = state.runs.done
+    data = Observations.of(state.inputs, state.runs.points[done], state.values[done])
+    if len(data.y) < FEWEST_POINTS or np.ptp(data.y) == 0:
+        return None
+    return GaussianProcess().fit(data, FitContext(effort="update", seed=state.seed))
+
+
+def _spread_evenly(state: StudyState, count: int, *also_taken: Matrix) -> Matrix:
+    """The first points of the study's Sobol sequence that are viable and not yet run."""
+    taken = np.vstack([state.runs.points, *also_taken])
+    if count <= 0:
+        return taken[:0]
+    for factor in (1, 32):  # more are needed only where inputs are discrete or runs fail
+        fresh = _new(state, state.inputs.sobol(factor * (len(taken) + count), state.seed), taken)
+        if len(fresh) >= count:
+            break
+    return fresh[:count]
+
+
+def _new(state: StudyState, points: Matrix, taken: Matrix) -> Matrix:
+    first = np.sort(equal_rows(np.vstack([taken, points]))[0]) - len(taken)
+    points = points[first[first >= 0]]
+    return points[state.viable(points)]
+
+
+def _chosen(state: StudyState, process: FittedProcess, count: int, rng: Generator) -> Matrix:
+    inputs, runs = state.inputs, state.runs
+    reference = inputs.sobol(REFERENCE_POINTS, int(rng.integers(2**31)))
+    reference = reference[state.viable(reference)]
+    candidates = _new(state, _outward(inputs, CANDIDATES + 4 * count, rng), runs.points)
+    repeats = runs.points[:0]
+    if state.replicates is None and process.noise > 0.1 * process.rmse:
+        earlier = rng.permutation(runs.points[runs.done])
+        # Only true replicates tell noise from detail that the model has missed.
+        lacking = 4 + len(runs) // 32 - (len(runs) - len(equal_rows(runs.points)[0]))
+        repeats = earlier[: np.clip(lacking, 0, (count + 1) // 2)]
+        candidates = np.vstack([candidates, earlier[: CANDIDATES // 4]])
+    count = min(count - len(repeats), len(candidates))
+    if not count or not len(reference):
+        return repeats
+
+    # The fit may lag, so runs that it has not seen count as pending too.
+    seen = np.sort(equal_rows(runs.points[runs.done])[0])[len(process.held_out) :]
+    pending = np.vstack([runs.points[runs.done][seen], runs.points[runs.pending], repeats])
+    pending = pending[-2 * MOST_CHOSEN :]
+    t = process.encoding(np.vstack([reference, pending, candidates]))
+    posterior, m = process.posterior, len(reference)
+    at = posterior.at(t)
+    squared_error = process.calibration.squared_error(posterior, at)[:m]
+    if len(process.members) > 1:
+        values = np.array([member(t[:m]) for member in process.members])
+        squared_error += process.mixture @ (values - process.mixture @ values) ** 2
+    best = most_informative(posterior, at, squared_error, len(pending), count)
+    return np.vstack([repeats, candidates[best]])
+
+
+def _outward(inputs: Inputs, count: int, rng: Generator) -> Matrix:
+    """Random points that favour the ends of bounded inputs, and the tails of the others."""
+    u = rng.random((count, inputs.dimension))
+    tails = ndtr(np.clip(1.5 * ndtri(u), -4.2, 4.2))
+    outward = np.where(np.isfinite(inputs.bounds).all(axis=0), np.sin(np.pi * u / 2) ** 2, tails)
+    return inputs.from_unit_cube(np.where(inputs.discrete, u, outward))

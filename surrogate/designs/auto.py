@@ -1,0 +1,29 @@
+"""The default design: whichever suits the model."""
+
+from dataclasses import dataclass
+
+from numpy.random import Generator
+
+from surrogate.designs.adaptive import Adaptive
+from surrogate.designs.base import Batch, Design, StudyState
+from surrogate.designs.leverage import Pivotal
+from surrogate.designs.sobol import Sobol
+from surrogate.designs.stencil import Stencil
+from surrogate.inputs import Inputs
+from surrogate.models.base import Model
+from surrogate.models.monomial import Monomial
+from surrogate.models.polynomial import Polynomial
+from surrogate.models.ridge import Ridge
+
+SUITED: dict[type[Model], type[Design]] = {Polynomial: Pivotal, Ridge: Stencil, Monomial: Sobol}
+
+
+@dataclass(frozen=True)
+class AutoDesign(Design):
+    """Adaptive, unless the model has a design of its own in `SUITED`."""
+
+    def resolve(self, model: Model, inputs: Inputs) -> tuple[Design, Model]:
+        return SUITED.get(type(model), Adaptive)().resolve(model, inputs)
+
+    def propose(self, state: StudyState, count: int, rng: Generator) -> Batch:
+        return self.resolve(state.model, state.inputs)[0].propose(state, count, rng)

@@ -1,0 +1,110 @@
+"""The columns that a Gaussian process sees."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surrogate.arrays import Integers, Mask, Matrix, Vector
+from surrogate.models.base import Observations
+from surrogate.saved import Saved
+
+MOST_COLUMNS = 64
+FARTHEST = 40.0  # standard deviations; predictions stay finite however far out they are asked for
+TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding(Saved):
+    """t[j] = (v - shift[j]) / scale[j], clipped to +-FARTHEST, from x = point[source[j]].
+
+    v is log(max(x, TINY)) if logged[j]; else, if label[j] >= 0, 1 where x is that label's position
+    and 0 elsewhere; else x. `straight` is the bend that undoes a logarithm which is only on trial.
+    """
+
+    source: Integers
+    label: Integers
+    logged: Mask
+    shift: Vector
+    scale: Vector
+    straight: Vector
+
+    @classmethod
+    def of(cls, data: Observations) -> "Encoding":
+        """Logs of positive inputs and a column for each label; of many, only those that matter."""
+        inputs = data.inputs
+        columns = [
+            (i, position)
+            for i, marginal in enumerate(inputs.marginals)
+            for position in (range(len(marginal.labels)) if marginal.labels else [-1])
+        ]
+        source, label = np.array(columns).T
+        low, high = inputs.range
+        natural = inputs.scaling.logged
+        positive = (low > 0.005 * high) & (high > 1.02 * low) & ~inputs.categorical
+        logged = ((natural | positive) & (data.x.min(axis=0) > 0))[source]
+        zeros = np.zeros(len(source))
+        raw = cls(source, label, logged, zeros, zeros + 1, zeros)
+        if len(source) > MOST_COLUMNS:
+            kept = influential_columns(raw.unscaled(data.x), data.y)
+            raw = cls(
+                *(array[kept] for array in vars(raw).values() if isinstance(array, np.ndarray))
+            )
+        middles = (np.arange(256)[:, None] + 0.5) / 256
+        typical = raw.unscaled(inputs.quantiles(np.repeat(middles, inputs.dimension, axis=1)))
+        scale = np.where(np.ptp(typical, axis=0) > 0, typical.std(axis=0), 1.0)
+        straight = np.where(raw.logged & ~natural[raw.source], scale, 0.0)
+        return cls(raw.source, raw.label, raw.logged, typical.mean(axis=0), scale, straight)
+
+    def same_columns(self, other: "Encoding") -> bool:
+        mine, theirs = ([e.source, e.label, e.logged] for e in (self, other))
+        return np.array_equal(mine, theirs)
+
+    @cached_property
+    def _kinds(self) -> tuple[bool, bool]:
+        return bool(self.logged.any()), bool(np.any(self.label >= 0))
+
+    def unscaled(self, x: Matrix) -> Matrix:
+        values = x.take(self.source, axis=1)
+        any_logged, any_labelled = self._kinds
+        if any_logged:
+            np.log(np.maximum(values, TINY), out=values, where=self.logged)
+        return np.where(self.label >= 0, values == self.label, values) if any_labelled else values
+
+    def __call__(self, x: Matrix) -> Matrix:
+        t = (self.unscaled(x) - self.shift) / self.scale
+        return np.minimum(np.maximum(t, -FARTHEST, out=t), FARTHEST, out=t)
+
+    def pulled_back(self, x: Matrix, slopes: Matrix) -> Matrix:
+        """Derivatives by the inputs, from those by t."""
+        moving = (self.label < 0) & (np.abs(self(x)) < FARTHEST)
+        divisor = np.where(self.logged & moving, x[:, self.source], 1.0) * self.scale
+        gradient = np.zeros(x.shape)
+        gradient[:, self.source] = slopes * moving / divisor
+        return gradient
+
+
+def influential_columns(table: Matrix, y: Vector) -> Integers:
+    """Columns whose values or squares explain y better than the best of them would by chance.
+
+    This is orthogonal matching pursuit, stopped by the extended Bayesian information criterion.
+    """
+    table, y = table[:2000], y[:2000]
+    n, d = table.shape
+    z = (table - table.mean(axis=0)) / (table.std(axis=0) + TINY)
+    atoms = np.hstack([z, z**2 - np.mean(z**2, axis=0)])
+    left, chosen = y - y.mean(), list[int]()
+    for _ in range(min(MOST_COLUMNS, max(1, n // 3))):
+        lengths = np.einsum("ij,ij->j", atoms, atoms) + 1e-9
+        gain = (left @ atoms) ** 2 / lengths
+        best = int(np.argmax(gain))
+        if (
+            chosen
+            and gain[best] <= (left @ left) * -np.expm1(-2 * np.log(2 * d) / n) + 1e-20 * y.var()
+        ):
+            break
+        chosen.append(best % d)
+        unit = atoms[:, best] / np.sqrt(lengths[best])
+        left = left - unit * (unit @ left)
+        atoms -= np.outer(unit, unit @ atoms)
+    return np.unique(chosen)

@@ -1,0 +1,95 @@
+"""A fitted Gaussian process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surrogate.arrays import Array, Matrix, Vector
+from surrogate.models.base import FittedModel
+from surrogate.models.process_encoding import Encoding
+from surrogate.numerics.process.calibration import Calibration
+from surrogate.numerics.process.expansion import Expansion
+from surrogate.numerics.process.kernel import Kernel
+from surrogate.numerics.process.population import conditioned
+from surrogate.numerics.process.posterior import Posterior, Sample
+
+SHAPE_NAMES = {"gaussian": "smooth", "matern52": "fairly smooth", "matern32": "rough"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedProcess(FittedModel):
+    """y(x) = low + (high - low) * sum over m of mixture[m] * members[m](encoding(x)).
+
+    `limits` is (low, high). The first member has the largest weight, and gives the spread.
+    """
+
+    encoding: Encoding
+    limits: Vector
+    members: tuple[Expansion, ...]
+    mixture: Vector
+    sample: Sample  # the observations at the members' centres
+    calibration: Calibration
+    names: tuple[str, ...]  # of the encoded columns
+    kernels: tuple[Kernel, ...]  # all that the search keeps, for the next fit to start from
+    tuned_at: int  # how many observations there were when the kernels last changed
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return conditioned(self.members[0].kernel, self.sample)
+
+    def predict(self, x: Matrix) -> Vector:
+        return self._in_blocks(self._predict, x)
+
+    def gradient(self, x: Matrix) -> Matrix:
+        return self._in_blocks(self._gradient, x)
+
+    def spread(self, x: Matrix) -> Vector:
+        return self._in_blocks(self._spread, x, rows=512)
+
+    def describe(self) -> str:
+        kernel = self.members[0].kernel
+        names = [*self.names, *(f"direction {j + 1}" for j in range(len(kernel.folds)))]
+        parts = []
+        for term in kernel.terms[2:]:
+            used = [names[j] for j in (term.columns if len(term.columns) else term.window)]
+            listed = ", ".join(used) if len(used) <= 4 else f"{len(used)} variables"
+            local = "local " if len(term.window) else ""
+            parts.append(f"a {local}{SHAPE_NAMES[term.shape]} term in {listed}")
+        text = "A Gaussian process"
+        if not kernel.link.is_identity:
+            text += " of the transformed output"
+        if len(kernel.folds):
+            text += f", with {len(kernel.folds)} learned direction{'s' * (len(kernel.folds) > 1)}"
+        text += f": a trend; {'; '.join(parts)}."
+        if len(self.members) > 1:
+            text += f" It has {self.mixture[0]:.0%} of the weight in a mix of {len(self.members)}."
+        return text
+
+    @cached_property
+    def _scaled_members(self) -> list[tuple[float, Expansion]]:
+        return list(zip(self.mixture * np.ptp(self.limits), self.members, strict=True))
+
+    def _predict(self, x: Matrix) -> Vector:
+        t, total = self.encoding(x), self.limits[0]
+        for weight, member in self._scaled_members:
+            total = total + weight * member(t)
+        return np.asarray(total)
+
+    def _gradient(self, x: Matrix) -> Matrix:
+        t = self.encoding(x)
+        slopes = np.sum([weight * m.gradient(t) for weight, m in self._scaled_members], axis=0)
+        return self.encoding.pulled_back(x, slopes)
+
+    def _spread(self, x: Matrix) -> Vector:
+        at = self.posterior.at(self.encoding(x))
+        squared = self.calibration.squared_error(self.posterior, at)
+        return np.asarray(np.sqrt(squared) * np.ptp(self.limits))
+
+    def _in_blocks(self, function: Callable[[Matrix], Array], x: Matrix, rows: int = 0) -> Array:
+        """By default, blocks whose kernel values stay in the processor's cache."""
+        rows = rows or 1 + 2**15 // len(self.sample)
+        if len(x) <= rows:
+            return function(x)
+        return np.concatenate([function(x[i : i + rows]) for i in range(0, len(x), rows)])

@@ -1,0 +1,223 @@
+"""A covariance that is a sum of terms over learned features of the inputs."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from surrogate.arrays import Array, Integers, Matrix, Vector
+from surrogate.numerics.process.link import Link
+from surrogate.saved import Saved
+
+Shape: TypeAlias = Literal["white", "linear", "gaussian", "matern52", "matern32"]
+FAINTEST = -200.0  # exponents stop here, because arithmetic on subnormal numbers is slow
+
+
+def profile(shape: Shape, squared: Array) -> tuple[Array, Array]:
+    """k and -2 dk/d(r^2) at squared distances r^2, which are overwritten.
+
+    The shapes are equations 4.9 and 4.17 of Rasmussen and Williams: exp(-r^2 / 2),
+    (1 + s + s^2 / 3) exp(-s) with s^2 = 5 r^2, and (1 + s) exp(-s) with s^2 = 3 r^2.
+    """
+    if shape == "gaussian":
+        squared *= -0.5
+        value = np.exp(np.maximum(squared, FAINTEST, out=squared), out=squared)
+        return value, value
+    squared *= 5 if shape == "matern52" else 3
+    s = np.sqrt(np.abs(squared, out=squared), out=squared)
+    decay = np.exp(np.maximum(-s, FAINTEST))
+    value = s * decay
+    if shape == "matern32":
+        value += decay
+        decay *= 3
+        return value, decay
+    decay += value
+    value *= s
+    value *= 1 / 3
+    value += decay
+    decay *= 5 / 3
+    return value, decay
+
+
+@dataclass(frozen=True, eq=False)
+class Term(Saved):
+    """h(f) h(f') k(r), with r^2 the sum over `columns` of (rate * (f - f'))^2, for features f.
+
+    h(f) = exp(log_height - sum over `window` of (narrowness * (f - centre))^2 / 2), so a term with
+    a window acts only near its centre. A "linear" term has the dot product of rate * f and
+    rate * f' for k, and a "white" one has 1 between a run and itself and 0 otherwise.
+    """
+
+    shape: Shape
+    log_height: float
+    columns: Integers = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    log_rates: Vector = field(default_factory=lambda: np.empty(0))
+    window: Integers = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    log_narrowness: Vector = field(default_factory=lambda: np.empty(0))
+    centre: Vector = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def curved(self) -> bool:
+        return self.shape not in ("white", "linear")
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return 1 + len(self.columns) + 2 * len(self.window)
+
+    @cached_property
+    def rates(self) -> Vector:
+        return np.exp(self.log_rates)
+
+    def scaled(self, features: Matrix) -> Matrix:
+        return features[:, self.columns] * self.rates
+
+    def height(self, features: Matrix) -> Vector:
+        """h (n,)."""
+        if not len(self.window):
+            return np.full(len(features), np.exp(self.log_height))
+        away = (features[:, self.window] - self.centre) * np.exp(self.log_narrowness)
+        return np.exp(self.log_height - np.minimum(np.sum(away**2, axis=1), -FAINTEST) / 2)
+
+    def height_slopes(self, features: Matrix) -> Matrix:
+        """d(log h)/df (n, features)."""
+        slopes = np.zeros(features.shape)
+        away = features[:, self.window] - self.centre
+        slopes[:, self.window] = -away * np.exp(2 * self.log_narrowness)
+        return slopes
+
+    def between(self, left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
+        """The covariance K and, for a curved term, -2 dK/d(r^2)."""
+        from scipy.spatial.distance import cdist
+
+        power = np.exp(2 * self.log_height)
+        if self.shape == "linear":
+            return (power * self.scaled(left)) @ self.scaled(right).T, np.empty((0, 0))
+        squared = cdist(self.scaled(left), self.scaled(right), "sqeuclidean")
+        value, slope = profile(self.shape, squared)
+        if len(self.window):
+            power = np.outer(self.height(left), self.height(right))
+        value *= power
+        if slope is not value:
+            slope *= power
+        return value, slope
+
+    def moved(self, step: Vector) -> "Term":
+        first = 1 + len(self.columns)
+        second = first + len(self.window)
+        return Term(
+            self.shape,
+            self.log_height + step[0],
+            self.columns,
+            self.log_rates + step[1:first],
+            self.window,
+            self.log_narrowness + step[first:second],
+            self.centre + step[second:],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Saved):
+    """The covariance of link(y) at standardised inputs t (n, d): the sum of `terms`.
+
+    The first d features are z = (exp(bend * t) - 1) / bend, a Box-Cox power where t is a
+    logarithm. Each row (w, b) of `folds` adds the feature asinh(w . z + b): a rotated axis while
+    w is small, and one that crowds around the plane of a front or kink when w is large.
+    `terms` starts with the white term and the linear one.
+    """
+
+    link: Link
+    bends: Vector
+    folds: Matrix
+    terms: tuple[Term, ...]
+
+    @classmethod
+    def simple(cls, shape: Shape, link: Link, bends: Vector) -> "Kernel":
+        """White, linear and one curved term, with guesses for their parameters."""
+        every = np.arange(len(bends))
+        terms = (
+            Term("white", -5.0),
+            Term("linear", -0.5, every, np.full(len(every), -1.0)),
+            Term(shape, 0.0, every, np.full(len(every), -0.3 - np.log(len(every)) / 2)),
+        )
+        return cls(link, bends, np.empty((0, len(every) + 1)), terms)
+
+    @cached_property
+    def nonzero_bends(self) -> Vector:
+        return np.where(np.abs(self.bends) > 1e-7, self.bends, 1e-7)
+
+    def features(self, t: Matrix) -> Matrix:
+        bent: Matrix = np.expm1(t * self.nonzero_bends) / self.nonzero_bends
+        if not len(self.folds):
+            return bent
+        return np.hstack([bent, np.arcsinh(bent @ self.folds[:, :-1].T + self.folds[:, -1])])
+
+    def unfolded(self, features: Matrix, slopes: Matrix) -> Matrix:
+        """Derivatives with respect to z, from those with respect to all the features."""
+        d = len(self.bends)
+        return slopes[:, :d] + slopes[:, d:] / np.cosh(features[:, d:]) @ self.folds[:, :-1]
+
+    def covariance(self, left: Matrix, right: Matrix) -> Matrix:
+        """Between two sets of features, without the white term."""
+        total = self.terms[1].between(left, right)[0]
+        for term in self.terms[2:]:
+            total += term.between(left, right)[0]
+        return total
+
+    def variance(self, features: Matrix) -> Vector:
+        """The diagonal of `covariance`."""
+        linear = self.terms[1]
+        total: Vector = np.sum(linear.scaled(features) ** 2, axis=1) * np.exp(2 * linear.log_height)
+        for term in self.terms[2:]:
+            total += term.height(features) ** 2
+        return total
+
+    def white(self, features: Matrix) -> Vector:
+        """The variance of noise, or of detail too fine for the runs to show."""
+        return self.terms[0].height(features) ** 2
+
+    def with_term(self, index: int, *terms: Term) -> "Kernel":
+        """With `terms` in place of the one at `index`."""
+        return replace(self, terms=(*self.terms[:index], *terms, *self.terms[index + 1 :]))
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        shared = len(self.link.parameters) + len(self.bends) + self.folds.size
+        return shared + sum(term.size for term in self.terms)
+
+    def moved(self, step: Vector) -> "Kernel":
+        """With `step` added to the parameters: link, bends, folds, then each term's."""
+        first = len(self.link.parameters)
+        second = first + len(self.bends)
+        start = third = second + self.folds.size
+        terms = []
+        for term in self.terms:
+            terms.append(term.moved(step[start : start + term.size]))
+            start += term.size
+        return Kernel(
+            Link(self.link.parameters + step[:first]),
+            self.bends + step[first:second],
+            self.folds + step[second:third].reshape(self.folds.shape),
+            tuple(terms),
+        )
+
+    def prior(self) -> tuple[Vector, Vector]:
+        """Each parameter less the mean of its normal prior, and that prior's standard deviation."""
+        parts: list[tuple[Array | list[float], float]] = []
+        if not self.link.is_identity:
+            parts += [(self.link.parameters[:2], 3.0), (self.link.parameters[2:] - 0.5, 0.5)]
+        parts.append((self.bends, 0.3))
+        for fold in self.folds:
+            # No direction or steepness is preferred: the prior only sets the price of a fold.
+            length, d = float(np.linalg.norm(fold[:-1])), len(self.bends)
+            parts += [(np.zeros(d), length / d**0.5), ([0.0], length)]
+        for term in self.terms:
+            white = term.shape == "white"
+            parts.append(([term.log_height + 8], 6.0) if white else ([term.log_height], 3.0))
+            parts.append((term.log_rates + 1, 1.5 if term.curved else 2.0))
+            if len(term.window):
+                parts += [(term.log_narrowness - 0.5, 1.0), (term.centre, 1.0)]
+        offsets, sds = zip(*parts, strict=True)
+        return np.concatenate(offsets), np.repeat(sds, [len(offset) for offset in offsets])

@@ -1,0 +1,81 @@
+"""A few kernels that evolve side by side as runs arrive."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from surrogate.arrays import Matrix, Vector
+from surrogate.numerics.process.kernel import Kernel
+from surrogate.numerics.process.posterior import Sample
+from surrogate.numerics.process.search import improved, pruned, with_remainder
+from surrogate.numerics.process.tuning import Fit, tuned
+from surrogate.numerics.stacking import nearest_shares, stacking_weights
+
+LAST_RESTART = 130  # with more observations, a simple kernel no longer overtakes an evolved one
+MOVES_PER_DOUBLING = 7  # of the observations, for each of up to 6 inputs
+
+
+def conditioned(kernel: Kernel, sample: Sample) -> Fit:
+    """The posterior, with as much more white as it takes to factor the covariance."""
+    for _ in range(40):
+        fit = Fit(kernel, sample)
+        if np.isfinite(fit.cost):
+            return fit
+        white = kernel.terms[0]
+        kernel = kernel.with_term(0, replace(white, log_height=max(white.log_height + 1, -14)))
+    raise FloatingPointError("The covariance of the runs cannot be factored.")
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Fits to one sample, each descended from the kernel at the same place in `starts`.
+
+    `reference` holds standardised points that follow the inputs' distribution.
+    """
+
+    starts: tuple[Kernel, ...]
+    fits: tuple[Fit, ...]
+    reference: Matrix
+
+    @classmethod
+    def started(cls, starts: tuple[Kernel, ...], sample: Sample, reference: Matrix) -> "Population":
+        return cls(starts, tuple(tuned(conditioned(k, sample), 25) for k in starts), reference)
+
+    def searched(self, doublings: float, rng: Generator) -> "Population":
+        """After as many moves as that much growth of the sample deserves, most on the best fits."""
+        fits, (n, d) = list(self.fits), self.fits[0].sample.t.shape
+        moves = int(MOVES_PER_DOUBLING * doublings * min(d, 6) * min(1, 100 / n) + rng.random())
+        if moves:
+            odds = self.stacked()[0] + 0.15
+            for index in rng.choice(len(fits), moves, p=odds / odds.sum()):
+                fits[index] = improved(fits[index], rng)
+        return replace(self, fits=tuple(fits))
+
+    def restarted(self) -> "Population":
+        """With a fresh start in place of each fit that it beats: early choices can mislead."""
+        fresh = self.started(self.starts, self.fits[0].sample, self.reference).fits
+        pairs = zip(self.fits, map(pruned, fresh), strict=True)
+        return replace(self, fits=tuple(min(p, key=lambda f: f.penalised_cost) for p in pairs))
+
+    def stacked(self) -> tuple[Vector, Vector]:
+        """The weight of each fit in the best mixture, and each observation's share of the inputs."""
+        sample = self.fits[0].sample
+        residuals = np.column_stack([sample.y - fit.output(fit.held_out) for fit in self.fits])
+        metric = relevance(self.fits[np.argmin(np.sum(residuals**2, axis=0))])
+        shares = nearest_shares(sample.t * metric, self.reference * metric)
+        return stacking_weights(residuals, shares), shares
+
+
+def relevance(fit: Fit) -> Vector:
+    """The root mean square slope along each input."""
+    return np.asarray(np.sqrt(np.mean(fit.slopes**2, axis=0)))
+
+
+def white_is_noise(fit: Fit) -> bool:
+    """Without replicates: whether scatter explains the runs clearly better than fine detail does."""
+    n, d = fit.sample.t.shape
+    white = fit.kernel.terms[0]
+    detailed = with_remainder(fit, "matern32", np.log(n) / d)
+    rival = tuned(Fit(detailed.with_term(0, replace(white, log_height=-16.0)), fit.sample), 6)
+    return rival.penalised_cost > fit.penalised_cost + 3

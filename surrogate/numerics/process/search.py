@@ -1,0 +1,226 @@
+"""A greedy random search over the structure of a kernel.
+
+A move proposes a changed kernel, or None where it does not apply. The change is kept if, after
+tuning and pruning, it raises the evidence. To add a move, write it and list it in `MOVES`.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from surrogate.arrays import Integers, Vector
+from surrogate.numerics.process.kernel import Kernel, Shape, Term
+from surrogate.numerics.process.tuning import Fit, tuned
+
+Move: TypeAlias = Callable[[Fit, int, Generator], Kernel | None]
+SMOOTHNESS: tuple[Shape, ...] = ("gaussian", "matern52", "matern32")
+IDLE = 0.3  # the information below which a term, or a column of one, is dropped
+
+
+def split_into_singles(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Give each of a term's columns a term of its own."""
+    rates = fit.kernel.terms[index].log_rates
+    return _split(fit.kernel, index, list(np.argsort(-rates)[:10, None]))
+
+
+def split_off_pairs(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Give terms of their own to pairs of columns with large mixed derivatives."""
+    term = fit.kernel.terms[index]
+    if len(term.columns) < 3:
+        return None
+    z = term.scaled(fit.features)
+    apart, pull = z[:32, None] - z, fit.parts[index - 1][1][:32] * fit.weights
+    mixed = np.mean(((apart * pull[:, :, None]).transpose(0, 2, 1) @ apart) ** 2, axis=0)
+    pairs = np.transpose(np.triu_indices(len(term.columns), 1))
+    strength = mixed[*pairs.T] * z.var(axis=0)[pairs].prod(axis=1) * rng.lognormal(size=len(pairs))
+    return _split(fit.kernel, index, list(pairs[np.argsort(-strength)[: rng.integers(1, 4)]]))
+
+
+def widen(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Let a term depend faintly on every feature."""
+    term, every = fit.kernel.terms[index], np.arange(fit.features.shape[1])
+    if len(term.columns) in (0, len(every)):
+        return None
+    rates = np.full(len(every), term.log_rates.min() - 2)
+    rates[term.columns] = term.log_rates
+    return fit.kernel.with_term(index, replace(term, columns=every, log_rates=rates))
+
+
+def add_remainder(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Add a term in all the inputs, about as large as what is still unexplained."""
+    return with_remainder(fit, SMOOTHNESS[rng.choice([0, 0, 1, 2])], rng.normal(0, 0.5))
+
+
+def change_smoothness(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    shape = fit.kernel.terms[index].shape
+    other = SMOOTHNESS[rng.choice([0, 2])] if shape == "matern52" else "matern52"
+    return with_shape(fit.kernel, index, other)
+
+
+def add_patch(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Add a term that acts only around a badly predicted point."""
+    term = fit.kernel.terms[index]
+    if not 0 < len(term.columns) <= 5:
+        return None
+    patch = replace(
+        term,
+        log_height=term.log_height - 1,
+        window=term.columns,
+        log_narrowness=np.log(rng.uniform(1, 3) / _extent(fit, term.columns)),
+        centre=fit.features[_draw(_surprise(fit) ** 2, rng), term.columns],
+    )
+    return fit.kernel.with_term(index, term, patch)
+
+
+def add_window(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Let a term's size vary over its columns, or the white term's over the inputs."""
+    term, surprise = fit.kernel.terms[index], _surprise(fit)
+    if len(term.window):
+        return None
+    columns = term.columns if term.curved else np.arange(len(fit.kernel.bends))
+    windowed = replace(
+        term,
+        window=columns,
+        log_narrowness=np.log(0.5 / _extent(fit, columns)),
+        centre=surprise @ fit.features[:, columns] / surprise.sum(),
+    )
+    return fit.kernel.with_term(index, windowed)
+
+
+def add_front(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Add a steep fold across the slope at a steep or badly predicted point."""
+    odds = np.sum(fit.slopes**2, axis=1) if rng.random() < 0.5 else _surprise(fit)
+    row = _draw(odds**2, rng)
+    normal = fit.slopes[row] + 1e-100
+    normal *= rng.uniform(2, 6) / np.linalg.norm(normal)
+    fold = np.append(normal, -normal @ fit.features[row, : len(normal)])
+    return _folded(fit.kernel, index, fold, -1.3)
+
+
+def add_axes(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Add gentle folds along the directions in which the output, or its slope, varies most."""
+    kernel, rates = fit.kernel, fit.kernel.terms[index].log_rates
+    if len(rates) < 2:
+        return None
+    slopes = fit.slopes - rng.integers(2) * fit.slopes.mean(axis=0)
+    known = kernel.folds[:, :-1]
+    slopes -= 0.9 * slopes @ np.linalg.pinv(known) @ known
+    for axis in np.linalg.svd(slopes, full_matrices=False)[2][: rng.integers(1, 3)]:
+        kernel = _folded(kernel, index, np.append(0.4 * axis, 0), rates.max() + 0.7)
+    return kernel
+
+
+MOVES: tuple[Move, ...] = (
+    split_into_singles,
+    split_off_pairs,
+    widen,
+    add_remainder,
+    change_smoothness,
+    add_patch,
+    add_window,
+    add_front,
+    add_axes,
+)
+
+
+def improved(fit: Fit, rng: Generator) -> Fit:
+    """`fit` after one random move, if that helps."""
+    use = np.sqrt([height for height, _ in _information(fit)[2:]])
+    most = 10 + 3 * len(fit.kernel.bends) + 0.6 * len(fit.sample)
+    for _ in range(10):
+        kernel = MOVES[rng.integers(len(MOVES))](fit, 2 + _draw(use, rng), rng)
+        if kernel is not None and kernel.size < most:
+            return better_of(fit, kernel)
+    return fit
+
+
+def better_of(fit: Fit, kernel: Kernel | None) -> Fit:
+    """`kernel`, tuned and pruned, if its evidence is clearly above that of `fit`."""
+    if kernel is None:
+        return fit
+    trial = tuned(Fit(kernel, fit.sample), 12, rival=fit.cost)
+    if trial.cost > fit.cost + 3:
+        return fit
+    trial = pruned(trial)
+    return trial if trial.penalised_cost < fit.penalised_cost - 1 else fit
+
+
+def pruned(fit: Fit) -> Fit:
+    """Without the terms, columns and folds that the observations say nothing about."""
+    kernel, d = fit.kernel, len(fit.kernel.bends)
+    terms = list(kernel.terms[:2])
+    for term, (height, rates) in zip(kernel.terms[2:], _information(fit)[2:], strict=True):
+        keep = rates > IDLE
+        if height > IDLE and (keep.any() or len(term.window)):
+            terms.append(replace(term, columns=term.columns[keep], log_rates=term.log_rates[keep]))
+    used = np.unique(np.concatenate([np.r_[term.columns, term.window] for term in terms]))
+    terms = [
+        replace(t, columns=np.searchsorted(used, t.columns), window=np.searchsorted(used, t.window))
+        for t in terms
+    ]
+    smaller = replace(kernel, folds=kernel.folds[used[d:] - d], terms=tuple(terms))
+    if len(terms) == 2 or smaller.size == kernel.size:
+        return fit
+    return min(fit, tuned(Fit(smaller, fit.sample), 2), key=lambda f: f.penalised_cost)
+
+
+def with_shape(kernel: Kernel, index: int, shape: Shape) -> Kernel:
+    term = kernel.terms[index]
+    # A rougher shape needs a longer length scale to describe the same function.
+    rougher = SMOOTHNESS.index(shape) - SMOOTHNESS.index(term.shape)
+    changed = replace(term, shape=shape, log_rates=term.log_rates - 0.6 * rougher)
+    return kernel.with_term(index, changed)
+
+
+def with_remainder(fit: Fit, shape: Shape, log_rate: float) -> Kernel:
+    d = len(fit.kernel.bends)
+    height = 0.5 - float(np.log(np.median(fit.precision))) / 2
+    remainder = Term(shape, height, np.arange(d), np.full(d, log_rate - np.log(d) / 2))
+    return replace(fit.kernel, terms=(*fit.kernel.terms, remainder))
+
+
+def _split(kernel: Kernel, index: int, groups: list[Integers]) -> Kernel | None:
+    term = kernel.terms[index]
+    present = [set(other.columns) for other in kernel.terms[2:]]
+    parts = [
+        Term(term.shape, term.log_height - 0.5, term.columns[group], term.log_rates[group])
+        for group in groups
+        if set(term.columns[group]) not in present
+    ]
+    fainter = replace(term, log_height=term.log_height - 1)
+    return kernel.with_term(index, fainter, *parts) if parts else None
+
+
+def _folded(kernel: Kernel, index: int, fold: Vector, log_rate: float) -> Kernel:
+    term, new = kernel.terms[index], len(kernel.bends) + len(kernel.folds)
+    rates = np.append(term.log_rates - 0.45, log_rate)
+    term = replace(term, columns=np.append(term.columns, new), log_rates=rates)
+    return replace(kernel.with_term(index, term), folds=np.vstack([kernel.folds, fold]))
+
+
+def _information(fit: Fit) -> list[tuple[float, Vector]]:
+    """How much the observations tell of each term's log height, and of each of its log rates."""
+    every = fit.information.diagonal() / fit.prior_sd**2
+    sizes = np.array([term.size for term in fit.kernel.terms])
+    starts = len(every) - np.cumsum(sizes[::-1])[::-1]
+    return [
+        (every[start], every[start + 1 : start + 1 + len(term.columns)])
+        for start, term in zip(starts, fit.kernel.terms, strict=True)
+    ]
+
+
+def _surprise(fit: Fit) -> Vector:
+    """Squared leave-one-out residuals over their variances."""
+    return fit.weights**2 / (fit.precision * fit.scale) + 1e-12
+
+
+def _extent(fit: Fit, columns: Integers) -> Vector:
+    return np.maximum(fit.features[:, columns].std(axis=0), 0.01)
+
+
+def _draw(odds: Vector, rng: Generator) -> int:
+    odds = odds + 1e-200
+    return int(rng.choice(len(odds), p=odds / odds.sum()))

@@ -1,0 +1,35 @@
+"""Weighing models against each other by their held-out residuals."""
+
+import numpy as np
+
+from surrogate.arrays import Matrix, Vector
+
+
+def nearest_shares(points: Matrix, reference: Matrix) -> Vector:
+    """The share of `reference` that is nearest to each of `points`, none quite 0. They sum to 1.
+
+    Designs crowd where the function is hard, so a plain mean over their points overstates errors.
+    """
+    lengths = np.sum(points**2, axis=1) / 2
+    blocks = np.array_split(reference, 1 + len(reference) * len(points) // 2**22)
+    nearest = np.concatenate([np.argmin(lengths - block @ points.T, axis=1) for block in blocks])
+    counted = np.bincount(nearest, minlength=len(points)) / len(reference)
+    return 0.85 * counted + 0.15 / len(points)
+
+
+def stacking_weights(residuals: Matrix, shares: Vector) -> Vector:
+    """The mixture w >= 0, summing to 1, of least sum of shares * (residuals @ w)^2.
+
+    Models with under a twentieth of the weight are left out: they would only slow predictions.
+    """
+    if residuals.shape[1] == 1:
+        return np.ones(1)
+    from scipy.optimize import nnls
+
+    rows = residuals * np.sqrt(shares)[:, None]
+    rows /= np.linalg.norm(rows, axis=0).min() + 1e-100
+    # The last row asks for a sum of 1. Missing it only scales the solution.
+    target = np.append(np.zeros(len(rows)), 1)
+    weights: Vector = nnls(np.vstack([rows, np.ones(rows.shape[1])]), target)[0]
+    weights[weights < weights.sum() / 20] = 0
+    return weights / float(weights.sum())
