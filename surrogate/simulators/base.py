@@ -1,7 +1,6 @@
 """The seam between an executor and a simulator: one run in, its outcome out."""
 
 import errno
-import sysconfig
 import time
 import traceback
 from abc import ABC, abstractmethod
@@ -12,6 +11,7 @@ from typing import Any, Self
 from surrogate.inputs import Inputs
 from surrogate.runs import Outcome, Request
 from surrogate.simulators.returned import UnusableResultError, named_arrays
+from surrogate.simulators.source import PACKAGE, is_users_file
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 LONGEST_HEADLINE = 1000
@@ -23,7 +23,18 @@ class RunFailedError(Exception):
 
 
 class RunInterruptedError(Exception):
-    """The run was stopped from outside, through no fault of its own. It should be made again."""
+    """The run was stopped from outside, through no fault of its own. It should be made again.
+
+    If it keeps happening, a `fatal` one stops the build, and any other fails the run.
+    """
+
+    fatal = False
+
+
+class UnreachableError(RunInterruptedError):
+    """What makes the runs is gone, so that every other run would end in the same way."""
+
+    fatal = True
 
 
 class Simulator(ABC):
@@ -33,8 +44,8 @@ class Simulator(ABC):
     cores: int = 1
     #: Whether runs start other processes, so that even "inline" must make them in a guarded child.
     isolated: bool = False
-    #: The seconds that a run may take, if the study sets no limit. The executor enforces it.
-    timeout: float | None = None
+    #: How long a run may take (seconds, or "10m") if the study sets no limit. Executors enforce it.
+    timeout: float | str | None = None
 
     @property
     @abstractmethod
@@ -93,14 +104,10 @@ def cause_of(error: BaseException) -> str:
     """One line with the error and its place in the user's code, then the traceback."""
     if isinstance(error, RunFailedError):
         return str(error)
-    package = str(Path(__file__).parents[1] / "_")[:-1]
-    libraries = ("<frozen", *(sysconfig.get_path(n) for n in ("stdlib", "purelib", "platlib")))
     frames = traceback.extract_tb(error.__traceback__)
-    outside = [frame for frame in frames if not frame.filename.startswith(package)]
+    outside = [frame for frame in frames if not frame.filename.startswith(PACKAGE)]
     # Compiled extensions report their sources by relative paths, which would pass for the user's.
-    users = [
-        f for f in outside if not f.filename.startswith(libraries) and ".pyx" not in f.filename
-    ]
+    users = [f for f in outside if is_users_file(f.filename) and ".pyx" not in f.filename]
     text = " ".join(str(error).split())[:LONGEST_HEADLINE]
     headline = f"{type(error).__name__}: {text}" if text else type(error).__name__
     if isinstance(error, SystemExit):
@@ -116,7 +123,6 @@ def _guarded(make: Callable[[Request], Any], request: Request) -> Outcome:
     started, clock = time.time(), time.perf_counter()
     try:
         returned = make(request)
-        # A lazy array does its work, and may raise, only when it is converted.
         seconds = time.perf_counter() - clock
         return outcome_of(request.index, request.point, returned, started, seconds)
     except RunInterruptedError:

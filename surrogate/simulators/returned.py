@@ -19,6 +19,13 @@ class UnusableResultError(Exception):
     """A result that no model may be fitted to. The message is the run's cause of failure."""
 
 
+class Labelled:
+    """An array with named axes, for those who would not import xarray to say so."""
+
+    def __init__(self, values: Array, axes: tuple[Axis, ...]) -> None:
+        self.values, self.axes = values, axes
+
+
 def named_arrays(returned: Any) -> tuple[dict[str, Array], dict[str, tuple[Axis, ...]]]:
     """Each output as a float array, and the axes of those that came with named dimensions."""
     if isinstance(returned, float) and math.isfinite(returned):
@@ -29,7 +36,7 @@ def named_arrays(returned: Any) -> tuple[dict[str, Array], dict[str, tuple[Axis,
     for name, value in leaves(returned):
         if name in outputs:
             raise UnusableResultError(f'the simulator returned two outputs named "{name}".')
-        outputs[name] = _finite_array(name, value)
+        outputs[name] = _finite_array(name, value.values if isinstance(value, Labelled) else value)
         if named := _axes_of(value):
             axes[name] = named
     if not outputs:
@@ -95,6 +102,8 @@ def _finite_array(name: str, value: Any) -> Array:
 
 
 def _axes_of(value: Any) -> tuple[Axis, ...]:
+    if isinstance(value, Labelled):
+        return value.axes
     if _is(value, "xarray", "DataArray"):
         return tuple(
             Axis(str(name), _coordinates(value[name]) if name in value.coords else None)

@@ -5,13 +5,23 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import cloudpickle
 
 from surrogate.errors import InputError, suggestion
 from surrogate.simulators.base import cause_of
-from surrogate.simulators.fingerprint import digest, is_users_file
+from surrogate.simulators.source import digest, is_users_file
+
+_study_folders: set[Path] = set()
+
+
+class Origin(NamedTuple):
+    """Where a function was named. A file's text is kept, lest an edit reach only some runs."""
+
+    reference: str
+    base: Path
+    text: bytes | None
 
 
 class UserCode:
@@ -22,7 +32,7 @@ class UserCode:
     refers to (a compiled library, an open file) need not survive pickling.
     """
 
-    def __init__(self, function: Callable[..., Any], origin: tuple[str, Path] | None = None):
+    def __init__(self, function: Callable[..., Any], origin: Origin | None = None) -> None:
         if not callable(function):
             raise InputError(f"{function!r} is not a function.")
         self.name: str = getattr(getattr(function, "func", function), "__name__", "simulator")
@@ -33,8 +43,17 @@ class UserCode:
 
     @classmethod
     def from_reference(cls, reference: str, base: Path) -> Self:
-        base = base.absolute()
-        return cls(_load(reference, base), (reference, base))
+        place, _, name = str(reference).rpartition(":")
+        if not place or not name:
+            raise InputError(
+                f'"{reference}" must name a file or module and a function in it, '
+                'as in "beam.py:deflection" or "package.module:name".'
+            )
+        origin = Origin(reference, base.absolute(), None)
+        if place.endswith(".py"):
+            path = existing(place, base).resolve()
+            origin = Origin(f"{path.name}:{name}", path.parent, path.read_bytes())
+        return cls(_load(*origin), origin)
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -63,24 +82,21 @@ class UserCode:
             ) from None
 
 
-def _load(reference: str, base: Path) -> Callable[..., Any]:
-    place, _, name = str(reference).rpartition(":")
-    if not place or not name:
-        raise InputError(
-            f'"{reference}" must name a file or module and a function in it, '
-            'as in "beam.py:deflection" or "package.module:name".'
-        )
-    path = (base / Path(place).expanduser()).resolve()
-    if place.endswith(".py") and not path.is_file():
-        nearby = [file.name for file in path.parent.glob("*.py")]
+def existing(name: str | Path, base: Path) -> Path:
+    """The file or folder that `name` means from `base`, or a refusal that offers a near one."""
+    path = (base / Path(name).expanduser()).absolute()
+    if not path.exists():
+        nearby = sorted(file.name for file in path.parent.glob(f"*{path.suffix}"))
         hint = suggestion(path.name, nearby) if nearby else ""
         raise InputError(f"There is no file {path}. {hint}".strip())
-    folder = str(path.parent if place.endswith(".py") else base)
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
-    importlib.invalidate_caches()
+    return path
+
+
+def _load(reference: str, base: Path, text: bytes | None) -> Callable[..., Any]:
+    place, _, name = reference.rpartition(":")
+    _import_from(base)
     try:
-        found: Any = _run_file(path) if place.endswith(".py") else importlib.import_module(place)
+        found: Any = importlib.import_module(place) if text is None else _run(base / place, text)
     except (Exception, SystemExit) as error:
         raise InputError(f"{place} could not be imported: {cause_of(error)}") from None
     for part in name.split("."):
@@ -94,8 +110,19 @@ def _load(reference: str, base: Path) -> Callable[..., Any]:
     return found  # type: ignore[no-any-return]
 
 
-def _run_file(path: Path) -> ModuleType:
-    """The file as it is now, under its own name unless another module has that."""
+def _import_from(folder: Path) -> None:
+    """Put `folder` first on the import path, and forget what other studies' folders supplied."""
+    for name, module in list(sys.modules.items()) if _study_folders - {folder} else []:
+        home = Path(getattr(module, "__dict__", {}).get("__file__") or "/").parent
+        if home != folder and home in _study_folders and (folder / f"{name}.py").exists():
+            del sys.modules[name]
+    _study_folders.add(folder)
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+    importlib.invalidate_caches()
+
+
+def _run(path: Path, text: bytes) -> ModuleType:
+    """The module that `text` defines, under its file's name unless a library has that."""
     name = path.stem
     rival = getattr(sys.modules.get(name), "__file__", None)
     taken = name in sys.modules and not (rival and is_users_file(rival))
@@ -104,5 +131,5 @@ def _run_file(path: Path) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     # Not the usual loader: its cache of bytecode misses an edit within the same second.
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    exec(compile(text, path, "exec", dont_inherit=True), vars(module))
     return module
