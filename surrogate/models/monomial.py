@@ -22,7 +22,6 @@ from surrogate.numerics.power_law import PowerLaw, patterned_share
 FEWEST_POINTS = 4
 POOR = 0.3  # residuals above this share of the output's standard deviation may hide anything
 MOST_SIGNS = 10  # factors that change sign, for which every choice of odd and even is tried
-REFERENCE_POINTS = 2048
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -134,7 +133,8 @@ def _search(data: Observations) -> _Found:
         )
     if found.poor:
         return found
-    fit, doubt = found.fit.rounded()
+    factors = data.x[:, found.factors]
+    fit, doubt = found.fit.rounded((factors < 0).any(axis=0) & (factors > 0).any(axis=0))
     return replace(found, fit=fit, doubt=doubt)
 
 
@@ -212,7 +212,7 @@ def _assessed(data: Observations, found: _Found, unit: float) -> FittedMonomial:
         noise=0.0,
     )
     # A poor fit says nothing of the output away from the runs, and is not worth a large sample.
-    points = data.x if found.poor else data.reference(REFERENCE_POINTS)
+    points = data.x if found.poor else data.reference(2048 if dimension < 100 else 512)
     values = model.predict(points) / unit
     spread = np.mean((model.spread(points) / unit) ** 2)
     rmse = np.sqrt(max(spread, share * np.mean((missed / unit) ** 2)))

@@ -85,10 +85,11 @@ class PowerLaw:
         floors = np.quantile(sizes, [0, 0.1, 0.4, 0.8, 1]) * [0.01, 1, 1, 1, 100]
         return min((replace(self, floor=floor) for floor in floors), key=lambda fit: fit.deviance)
 
-    def rounded(self) -> tuple["PowerLaw", float]:
+    def rounded(self, signed: Mask) -> tuple["PowerLaw", float]:
         """With exponents held at simple fractions where that is likelier than not.
 
-        Also returns the chance that any of them was rounded wrongly.
+        `signed` (k,) marks factors that take both signs. Also returns the mean chance that an
+        exponent was rounded wrongly.
         """
         fit, doubt = self, 0.0
         while fit.free[1:].any():
@@ -97,11 +98,12 @@ class PowerLaw:
             distance = np.minimum(np.abs(fit.parameters - fractions) / spread, 30)
             # Beforehand, an exponent is as likely to be whole as to be any real number near that,
             # and a fraction with the denominator q is q^3 times less likely.
-            rarity = np.array(DENOMINATORS)[:, None] ** 3
+            rarity = np.outer(np.array(DENOMINATORS) ** 3.0, np.ones(len(spread)))
+            rarity[0, 1:][signed] = 1e-3  # only a whole power of a negative number is real
             odds = rarity * spread * np.sqrt(2 * np.pi) * np.exp(distance**2 / 2)
             odds[:, ~fit.free] = odds[:, 0] = np.inf
             q, j = np.unravel_index(odds.argmin(), odds.shape)
-            if odds[q, j] > (8 if q == 0 and spread[j] < 0.02 else 1):
+            if odds[q, j] > 1:
                 break
             here = np.arange(len(spread)) == j
             parameters = np.where(here, fractions[q], fit.parameters)
