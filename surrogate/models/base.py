@@ -59,8 +59,10 @@ class Observations:
 
     def reference(self, count: int, seed: int = 0) -> Matrix:
         """Up to `count` points to average over: the inputs' distribution, less where runs fail."""
-        points = self.inputs.sobol(count, seed)
-        return points if self.failures is None else points[~self.failures.contains(points)]
+        if self.failures is None:
+            return self.inputs.sobol(count, seed)
+        points = self.inputs.sobol(round(count / (1 - self.failures.share)), seed)
+        return points[~self.failures.contains(points)][:count]
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,15 @@ class FitContext:
     `effort` is "thorough" for a fit that the user gets, "update" for one of the many that guide
     a design, and "reuse" to keep all that `previous` searched for and solve only what is linear.
     `map` may send work to other processes, so its function and items must pickle, and work that
-    it runs must not call it again.
+    it runs must not call it again. `scheduler` computes Dask graphs on the workers, as
+    `Client.get` does, for arrays too large for one process; None computes them here, in blocks.
     """
 
     previous: "FittedModel | None" = None
     effort: Literal["thorough", "update", "reuse"] = "thorough"
     seed: int = 0
     map: Mapper = map_here
+    scheduler: Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

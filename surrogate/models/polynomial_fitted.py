@@ -1,0 +1,78 @@
+"""A fitted polynomial: its values, derivatives and standard errors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from surrogate.arrays import Array, Integers, Matrix, Vector
+from surrogate.models.base import FittedModel
+from surrogate.numerics.basis import Basis
+
+BLOCK = 2**17  # numbers at a time, which stay in the processor's cache
+Form = Literal["full", "damped", "sparse"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedPolynomial(FittedModel):
+    """y(x) = Σ_t coefficients[t] Π_j ψ_{j, exponents[t, j]}(x_j): see `Basis` for the arrays.
+
+    If `orthonormal`, the mean is coefficients[0] and the variance the sum of the others' squares.
+    """
+
+    basis: Basis
+    coefficients: Vector
+    dimension: int
+    orthonormal: bool  # under the inputs' joint distribution
+    form: Form
+    damping: float  # the strength of the ridge penalty, if the form is "damped"
+    searched: int  # how many points there were when the terms were chosen
+    optimism: float  # how far leave-one-out residuals at those points flatter the choice
+    misfit: float  # the variance, the same everywhere, of what the terms cannot express
+    doubt: Matrix  # (terms, k): φ(x) @ doubt has the variance that the coefficients add at x
+
+    @property
+    def degree(self) -> int:
+        """The greatest total degree of a term."""
+        return int(self.basis.degrees.max())
+
+    @cached_property
+    def exponents(self) -> Integers:
+        """(terms, d). For a categorical input, the number of a contrast between its labels."""
+        return self.basis.exponents(self.dimension)
+
+    def predict(self, x: Matrix) -> Vector:
+        if len(x) == 1:
+            return self.basis.factors(x)[self.basis.terms].prod(axis=1).T @ self.coefficients
+        return self._in_blocks(x, lambda block: self.basis(block) @ self.coefficients)
+
+    def gradient(self, x: Matrix) -> Matrix:
+        return self._in_blocks(x, lambda block: self.basis.gradient(block, self.coefficients))
+
+    def spread(self, x: Matrix) -> Vector:
+        added = self._in_blocks(x, lambda block: np.square(self.basis(block) @ self.doubt).sum(1))
+        return np.sqrt(self.misfit + added)
+
+    def describe(self) -> str:
+        used, terms = len(self.basis.columns), len(self.basis)
+        size = f"degree {self.degree} with {terms:,} term{'s' * (terms > 1)}"
+        return {
+            "full": f"A polynomial of {size}, fitted by weighted least squares.",
+            "damped": f"A polynomial of {size}, whose high degrees are damped to steady the fit.",
+            "sparse": f"A sparse polynomial of {size}, in {used} of {self.dimension:,} inputs.",
+        }[self.form]
+
+    def advice(self) -> str | None:
+        if self.error > 0.05 and len(self.held_out) > 50 * self.dimension and not self.noise:
+            return (
+                "Polynomials follow kinks and steep fronts slowly, and this output may have one. "
+                'Try model="auto".'
+            )
+        return None
+
+    def _in_blocks(self, x: Matrix, function: Callable[[Matrix], Array]) -> Array:
+        rows = max(256, BLOCK // len(self.basis))
+        starts = range(0, max(len(x), 1), rows)
+        return np.concatenate([function(x[start : start + rows]) for start in starts])

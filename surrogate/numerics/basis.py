@@ -1,0 +1,145 @@
+"""Products of the inputs' orthonormal functions: the terms of a polynomial in many inputs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from surrogate.arrays import Integers, Matrix, Vector
+from surrogate.inputs import Inputs
+from surrogate.numerics.orthogonal import Family, orthonormal_family
+from surrogate.saved import Saved
+
+
+@dataclass(frozen=True, eq=False)
+class Basis(Saved):
+    """Term t at a point x is the product over w of factors(x)[terms[t, w]].
+
+    The factors are 1, then ψ_1, ψ_2, ... of `families[0]` at x[columns[0]], then those of
+    `families[1]`, and so on. Rows of `terms` are padded with 0, the factor 1, so a term in three of
+    a thousand inputs takes three numbers. The first term is the constant.
+    """
+
+    columns: Integers
+    families: tuple[Family, ...]
+    terms: Integers
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    @cached_property
+    def starts(self) -> Integers:
+        """The first factor of each family, and then the number of factors."""
+        return np.cumsum([1, *(len(family.degrees) for family in self.families)])
+
+    @cached_property
+    def owner(self) -> Integers:
+        """The family of each factor; -1 for the factor 1."""
+        return np.repeat(np.arange(-1, len(self.families)), np.diff(self.starts, prepend=0))
+
+    @cached_property
+    def order(self) -> Integers:
+        """The k of each factor's ψ_k."""
+        return np.where(self.owner < 0, 0, np.arange(len(self.owner)) - self.starts[self.owner] + 1)
+
+    @cached_property
+    def factor_degrees(self) -> Integers:
+        return np.concatenate([[0], *(family.degrees for family in self.families)])
+
+    @property
+    def degrees(self) -> Integers:
+        """The total degree of each term."""
+        return np.asarray(self.factor_degrees[self.terms].sum(axis=1))
+
+    def exponents(self, dimension: int) -> Integers:
+        """(terms, d): the k of each input's ψ_k in each term."""
+        exponents = np.zeros((len(self), dimension), dtype=np.int64)
+        term, slot = np.nonzero(self.terms)
+        factor = self.terms[term, slot]
+        exponents[term, self.columns[self.owner[factor]]] = self.order[factor]
+        return exponents
+
+    def factors(self, x: Matrix) -> Matrix:
+        """(factors, n)."""
+        single = len(x) == 1
+        by_column = x[0, self.columns].tolist() if single else x.T[self.columns]
+        rows = [1.0 if single else np.ones(len(x))]
+        for family, values in zip(self.families, by_column, strict=True):
+            rows += family.values(values)
+        return np.array(rows).reshape(len(rows), len(x))
+
+    def __call__(self, x: Matrix) -> Matrix:
+        """Every term at every point (n, terms)."""
+        return products(self.factors(x), self.terms).T
+
+    def gradient(self, x: Matrix, coefficients: Vector) -> Matrix:
+        """Derivatives (n, d) of the sum of the terms times `coefficients`."""
+        factors, slopes = self.factors(x), [np.zeros(len(x))]
+        for family, column in zip(self.families, self.columns, strict=True):
+            slopes += family.slopes(x[:, column])
+        table, gradient = np.array(slopes), np.zeros(x.shape)
+        for slot, factor in enumerate(self.terms.T):
+            (having,) = np.nonzero(factor)
+            others = self.terms[having]
+            others[:, slot] = 0
+            shares = np.zeros((len(having), len(self.columns)))
+            shares[np.arange(len(having)), self.owner[factor[having]]] = coefficients[having]
+            gradient[:, self.columns] += (
+                products(factors, others) * table[factor[having]]
+            ).T @ shares
+        return gradient
+
+    def with_terms(self, terms: Integers) -> "Basis":
+        """These terms, and only the factors that they need."""
+        terms = -np.sort(-terms, axis=1)[:, : max(1, np.count_nonzero(terms, axis=1).max())]
+        used = terms[terms > 0]
+        needed = np.zeros(len(self.families), dtype=np.int64)
+        np.maximum.at(needed, self.owner[used], self.order[used])
+        (kept,) = np.nonzero(needed)
+        renumbered = np.cumsum(self.order <= np.append(needed, 0)[self.owner]) - 1
+        families = tuple(self.families[i].first(needed[i]) for i in kept)
+        return Basis(self.columns[kept], families, renumbered[terms])
+
+    def sizes(self, degree: int) -> Vector:
+        """How many terms the families can form of total degree at most 0, 1, ..., `degree`."""
+        counts = np.ones(degree + 1)
+        for family in self.families:
+            own = np.bincount(np.append(family.degrees, 0))
+            counts = np.minimum(np.convolve(counts, own)[: degree + 1], 1e18)
+        return counts
+
+    def complete(self, degree: int) -> "Basis":
+        """The same factors, with all terms of total degree at most `degree`, lowest first."""
+        owner, degrees = self.owner.tolist(), self.factor_degrees.tolist()
+        linear = [factor for factor, k in enumerate(degrees) if k == 1]
+        later = np.searchsorted(linear, self.starts).tolist()
+        level: list[tuple[int, ...]] = [()]
+        terms = level.copy()
+        for _ in range(degree):
+            # Each term arises once: by raising its last input, or by gaining a later one.
+            level, parents = [], level
+            for term in parents:
+                last = term[0] if term else 0
+                if term and last + 1 < len(degrees) and degrees[last + 1] > degrees[last]:
+                    level.append((last + 1, *term[1:]))
+                level += [(factor, *term) for factor in linear[later[owner[last] + 1] :]]
+            terms += level
+        width = max(1, *map(len, terms))
+        return replace(self, terms=np.array([term + (0,) * (width - len(term)) for term in terms]))
+
+
+def products(factors: Matrix, terms: Integers) -> Matrix:
+    """(terms, n), from the factors (factors, n)."""
+    values = factors.take(terms[:, 0], axis=0)
+    for slot in terms.T[1:]:
+        values *= factors.take(slot, axis=0)
+    return values
+
+
+@lru_cache(maxsize=8)
+def constant_basis(inputs: Inputs, degree: int) -> Basis:
+    """The factors of every input up to `degree`, and so far only the constant term."""
+    distinct = {id(marginal): marginal for marginal in inputs.marginals}
+    made = {key: orthonormal_family(marginal, degree) for key, marginal in distinct.items()}
+    families = tuple(made[id(marginal)] for marginal in inputs.marginals)
+    return Basis(np.arange(inputs.dimension), families, np.zeros((1, 1), dtype=np.int64))
