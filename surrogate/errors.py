@@ -1,8 +1,11 @@
 """What can go wrong, and the checks that every layer words in the same way."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from numbers import Integral
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class SurrogateError(Exception):

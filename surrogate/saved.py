@@ -1,13 +1,18 @@
 """Frozen dataclasses as JSON and plain arrays, and back, without running stored code."""
 
 import dataclasses
+import inspect
 import math
-from typing import Any, ClassVar
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from surrogate.arrays import Vector
-from surrogate.errors import InputError
+from surrogate.errors import InputError, suggestion
+
+S = TypeVar("S", bound="Saved")
 
 
 class Saved:
@@ -74,3 +79,26 @@ def unpack(tree: Any, numbers: Vector) -> Any:
         raise InputError(f"The store holds a {tree['class']}, which this release does not know.")
     fields = {name: unpack(member, numbers) for name, member in tree["fields"].items()}
     return Saved.classes[tree["class"]](**fields)
+
+
+def same(first: object, second: object) -> bool:
+    """Whether two values would be saved alike."""
+    (tree, numbers), (other_tree, other_numbers) = pack(first), pack(second)
+    return bool(tree == other_tree and np.allclose(numbers, other_numbers, rtol=1e-12, atol=0))
+
+
+def configured(kind: str, given: object, classes: Mapping[str, type[S]]) -> S:
+    """One of `classes`, from its name, or from a mapping of "name" and its settings."""
+    settings = dict(given) if isinstance(given, Mapping) else {"name": given}
+    name = settings.pop("name", None)
+    if isinstance(name, type):
+        name = next((key for key, option in classes.items() if option is name), name)
+    by_letters = {re.sub("[^a-z]", "", key): option for key, option in classes.items()}
+    chosen = by_letters.get(re.sub("[^a-z]", "", str(name).lower()))
+    if chosen is None:
+        raise InputError(f'There is no {kind} "{name}". {suggestion(str(name), classes)}')
+    known = list(inspect.signature(chosen).parameters)
+    for key in settings.keys() - known:
+        hint = suggestion(key, known) if known else "It has none."
+        raise InputError(f'The {kind} "{name}" has no setting "{key}". {hint}')
+    return chosen(**settings)

@@ -1,0 +1,3 @@
+from surrogate.cli import main
+
+main(prog_name="surrogate")

@@ -1,0 +1,173 @@
+"""How a study stands, in words and as plain data."""
+
+import math
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from surrogate.analysis.forecast import Forecast, forecast
+from surrogate.errors import InputError
+from surrogate.inputs import Inputs
+from surrogate.result.record import Fit, Settings, StopReason
+from surrogate.store.reading import journal_of, read_documents, read_store
+from surrogate.store.tally import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    """All of a study but its runs. `running` says that a build holds the store now."""
+
+    inputs: Inputs
+    settings: Settings
+    fit: Fit | None
+    stop_reason: StopReason
+    tally: Tally
+    store: Path | None
+    running: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        inputs: Inputs,
+        documents: Mapping[str, Any],
+        tally: Tally,
+        store: Path | None,
+        running: bool = False,
+    ) -> "Overview":
+        ending = documents["ending"] or "interrupted"
+        return cls(inputs, documents["settings"], documents["fit"], ending, tally, store, running)
+
+    @classmethod
+    def read(cls, store: Path) -> "Overview":
+        """Reads the runs only if some are still in the journal, which the tally does not count."""
+        from surrogate.store.lock import holder
+
+        journal = journal_of(store)
+        if journal.is_empty():
+            attributes, documents = read_documents(store)
+            tally = Tally(**attributes["tally"])
+        else:
+            contents = read_store(store)
+            documents, tally = contents.documents, Tally.of(contents.ledger.runs())
+        running = holder(journal.folder / "lock") is not None
+        return cls.of(documents["inputs"], documents, tally, store, running)
+
+    @property
+    def errors(self) -> dict[str, float]:
+        outputs = self.fit.surrogate.outputs if self.fit else {}
+        return {name: float(output.error) for name, output in outputs.items()}
+
+    @property
+    def error(self) -> float:
+        return max(self.errors.values(), default=math.inf)
+
+    @property
+    def missed_tolerance(self) -> bool:
+        return self.settings.tolerance is not None and self.stop_reason == "budget"
+
+    def forecast(self, tolerance: float | None = None) -> Forecast:
+        """For the given tolerance, else the study's own, else half the present error."""
+        if self.fit is None:
+            raise InputError("A forecast needs a fitted model, and there is none yet.")
+        if tolerance is not None and not tolerance > 0:
+            raise InputError(f"tolerance must be above 0, and is {tolerance}.")
+        aim = tolerance or self.settings.tolerance or float(f"{self.error / 2:.1g}") or 1e-16
+        spent = self.tally.done + self.tally.failed
+        return forecast(self.fit.surrogate, self.fit.history, spent, aim)
+
+    def advice(self) -> list[str]:
+        """What to try next."""
+        advice = []
+        if self.stop_reason == "interrupted" and not self.running and self.store:
+            advice.append("Start the same build again to go on from here.")
+        if self.fit is None or self.stop_reason == "tolerance":
+            return advice
+        for output in self.fit.surrogate.outputs.values():
+            if output.error > 1e-3 and (words := output.advice()):
+                advice.append(words)
+        if self.error > 1e-8:
+            advice.append(str(self.forecast()))
+        return list(dict.fromkeys(advice))
+
+    def as_dict(self) -> dict[str, Any]:
+        """For --json."""
+        outputs = self.fit.surrogate.outputs if self.fit else {}
+        failures = self.fit.surrogate.failures if self.fit else None
+        return {
+            "store": self.store and str(self.store),
+            "running": self.running,
+            "stop_reason": None if self.running else self.stop_reason,
+            "runs": self.tally.done + self.tally.failed,
+            "done": self.tally.done,
+            "failed": self.tally.failed,
+            "pending": self.tally.pending,
+            "budget": self.settings.budget,
+            "tolerance": self.settings.tolerance,
+            "error": self.error if self.fit else None,
+            "errors": self.errors,
+            "noise": {name: output.noise for name, output in outputs.items()},
+            "models": {name: output.describe() for name, output in outputs.items()},
+            "inputs": list(self.inputs.variables),
+            "simulator_seconds": self.tally.seconds,
+            "failures": self.tally.causes,
+            "failure_region": failures and {"share": failures.share, "where": failures.describe()},
+            "more_runs": self.forecast().more_runs if self.fit else None,
+            "advice": self.advice(),
+        }
+
+    def __str__(self) -> str:
+        rows = [("Runs", self._runs_in_words()), *self._models_in_words()]
+        for kind in self.tally.causes:
+            others = f" (and {kind['count'] - 1:,} like it)" if kind["count"] > 1 else ""
+            rows.append(("Failed", f"run {kind['run']}{others}: {kind['cause']}"))
+        rows += [("Next", words) for words in self.advice()]
+        if self.store:
+            rows.append(("Store", str(self.store)))
+        # Only prose is wrapped: a path or a cause should stay on one line, to be searched for.
+        return "\n".join(
+            textwrap.fill(text, 100, initial_indent=f"{label:8}", subsequent_indent=" " * 8)
+            if label in ("Model", "Next", "Caution")
+            else f"{label:8}{text}"
+            for label, text in rows
+        )
+
+    def _runs_in_words(self) -> str:
+        tally, settings = self.tally, self.settings
+        counts = {"done": tally.done, "failed": tally.failed, "pending": tally.pending}
+        words = ", ".join(f"{n:,} {word}" for word, n in counts.items() if n or word == "done")
+        if not settings.budget:
+            return words
+        ending = {
+            "tolerance": f"the tolerance of {settings.tolerance} is met",
+            "budget": "finished",
+            "interrupted": "interrupted",
+        }[self.stop_reason]
+        if self.missed_tolerance:
+            ending = f"spent before the tolerance of {settings.tolerance} was surely met"
+        return (
+            f"{words}, of a budget of {settings.budget:,}: {'running' if self.running else ending}"
+        )
+
+    def _models_in_words(self) -> list[tuple[str, str]]:
+        if self.fit is None:
+            return [("Error", "not known: there is no model yet")]
+        surrogate, rows = self.fit.surrogate, []
+        for name, output in surrogate.outputs.items():
+            words = (
+                f"{output.error:.2g} for {name} (root mean square error over standard deviation)"
+            )
+            if surrogate.runs < self.tally.done:
+                words += f", from the first {surrogate.runs:,} runs"
+            rows += [("Error", words), ("Model", output.describe())]
+            if output.noise:
+                rows.append(("Noise", f"{output.noise:.3g} in one run of {name}"))
+        if failures := surrogate.failures:
+            words = (
+                f"Runs fail where {failures.describe()}. That region holds {failures.share:.0%} of "
+                "the inputs' distribution. The error leaves it out, and predictions in it are not "
+                "to be trusted."
+            )
+            rows.append(("Caution", words))
+        return rows

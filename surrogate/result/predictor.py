@@ -1,0 +1,114 @@
+"""Predictions at the user's points."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from surrogate.arrays import Array, Mask, Matrix
+from surrogate.errors import BuildError, ExtrapolationWarning, InputError, suggestion
+from surrogate.inputs import Inputs
+from surrogate.models.outputs import FittedOutput, Surrogate
+from surrogate.result.overview import Overview
+from surrogate.runs import Runs
+from surrogate.tables.points import points_of
+
+_RARE = 1e-9  # an unbounded input's range ends at this quantile, which no fair sample passes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    overview: Overview
+    _runs: Runs
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.overview.inputs
+
+    @property
+    def surrogate(self) -> Surrogate:
+        if self.overview.fit is None:
+            raise BuildError(
+                f"There is no model yet, after {self.overview.tally.done} finished runs. "
+                "Start the same build again to go on."
+            )
+        return self.overview.fit.surrogate
+
+    @property
+    def history(self) -> tuple[tuple[int, float], ...]:
+        """The finished runs and the stated error at each refit."""
+        return self.overview.fit.history if self.overview.fit else ()
+
+    def predict(self, points: Any, output: str | None = None) -> Array:
+        """The output (n, *shape) at `points`: (n, d) in the inputs' order, or a table by name."""
+        return self._output(output).predict(self._checked(points))
+
+    def interval(
+        self, points: Any, level: float = 0.95, output: str | None = None
+    ) -> tuple[Array, Array]:
+        """Bounds that hold the noise-free simulator's value at a share `level` of points."""
+        if not 0 < level < 1:
+            raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level}.")
+        fitted, x = self._output(output), self._checked(points)
+        centre, half_width = fitted.predict(x), ndtri(0.5 + level / 2) * fitted.spread(x)
+        return centre - half_width, centre + half_width
+
+    def gradient(self, points: Any, output: str | None = None) -> Array:
+        """Derivatives (n, *shape, d) with respect to each input, in the inputs' own units."""
+        return self._output(output).gradient(self._checked(points))
+
+    def outside(self, points: Any) -> Mask:
+        """Where the stated error does not hold: out of the inputs' range, or where runs fail."""
+        x = points_of(self.inputs, points)
+        outside: Mask = ((x < self._limits[0]) | (x > self._limits[1])).any(axis=1)
+        failures = self.surrogate.failures
+        return outside if failures is None else outside | failures.contains(x)
+
+    @cached_property
+    def _limits(self) -> Matrix:
+        inputs = self.inputs
+        tails = inputs.quantiles(np.repeat([[_RARE], [1 - _RARE]], inputs.dimension, axis=1))
+        low, high = np.where(np.isfinite(inputs.bounds), inputs.bounds, tails)
+        # Room for the rounding of a bound that was typed or printed.
+        rounding = 1e-7 * np.where(inputs.scaling.logged, [low, high], high - low)
+        return np.array([low - rounding[0], high + rounding[1]])
+
+    def _checked(self, points: Any) -> Matrix:
+        x = points_of(self.inputs, points)
+        beyond = (x < self._limits[0]) | (x > self._limits[1])
+        if beyond.any():
+            row, column = np.argwhere(beyond)[0]
+            low, high = self._limits[:, column]
+            _warn(
+                beyond.any(axis=1),
+                f"outside the inputs' range ({self.inputs.columns[column]} = {x[row, column]:g} "
+                f"is not within {low:.5g} to {high:.5g})",
+            )
+        failures = self.surrogate.failures
+        if failures is not None and (failing := failures.contains(x)).any():
+            _warn(failing, f"where the simulator fails ({failures.describe()})")
+        return x
+
+    def _name(self, output: str | None) -> str:
+        outputs = self.surrogate.outputs
+        if output is None:
+            if len(outputs) > 1:
+                raise InputError(f"There are several outputs. Name one of: {', '.join(outputs)}.")
+            return next(iter(outputs))
+        for name in (output, f"{output}_output"):
+            if name in outputs:
+                return name
+        raise InputError(f'There is no output "{output}". {suggestion(output, outputs)}')
+
+    def _output(self, output: str | None) -> FittedOutput:
+        return self.surrogate.outputs[self._name(output)]
+
+
+def _warn(flagged: Mask, where: str) -> None:
+    count = f"{flagged.sum():,} of {len(flagged):,} points lie"
+    subject = "The point lies" if len(flagged) == 1 else count
+    message = f"{subject} {where}. The stated error does not hold there."
+    warnings.warn(message, ExtrapolationWarning, stacklevel=4)

@@ -1,0 +1,75 @@
+"""The result of a build."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from surrogate.analysis.forecast import Forecast
+from surrogate.result.answers import Answers
+from surrogate.result.overview import Overview
+from surrogate.result.record import StopReason
+from surrogate.store.columns import to_columns
+from surrogate.store.reading import read_store
+from surrogate.store.tally import Tally
+
+if TYPE_CHECKING:
+    import xarray
+
+
+class Result(Answers):
+    """A fitted surrogate and the runs behind it. Print it for a summary and what to try next."""
+
+    @property
+    def error(self) -> float:
+        """The worst output's root mean square error, over that output's standard deviation.
+
+        It is against the noise-free simulator, under the inputs' distribution; infinite until
+        there is a model.
+        """
+        return self.overview.error
+
+    @property
+    def errors(self) -> dict[str, float]:
+        return self.overview.errors
+
+    @property
+    def noise(self) -> dict[str, float]:
+        """The standard deviation of one run, for each output, in its own units."""
+        return {name: output.noise for name, output in self.surrogate.outputs.items()}
+
+    @property
+    def stop_reason(self) -> StopReason:
+        return self.overview.stop_reason
+
+    @property
+    def store(self) -> Path | None:
+        return self.overview.store
+
+    @property
+    def runs(self) -> "xarray.Dataset":
+        """Every run: its inputs, outputs, `status`, `seed`, timings and any cause of failure."""
+        import xarray
+
+        return xarray.Dataset(to_columns(self.inputs, self._runs)).copy(deep=True)
+
+    def model(self, output: str | None = None) -> Any:
+        """The fitted model. That of an array output has its `components`, `basis` and `offset`."""
+        fitted = self._output(output)
+        return fitted if fitted.shape else fitted.components[0]
+
+    def forecast(self, tolerance: float | None = None) -> Forecast:
+        """About how many more runs `tolerance` needs, or that this model cannot reach it."""
+        return self.overview.forecast(tolerance)
+
+    def __repr__(self) -> str:
+        return str(self.overview)
+
+
+def load(store: str | os.PathLike[str]) -> Result:
+    """The result that a store holds now, also while a build is writing to it."""
+    path = Path(store).expanduser()
+    contents = read_store(path)
+    runs = contents.ledger.runs()
+    return Result(
+        Overview.of(contents.ledger.inputs, contents.documents, Tally.of(runs), path), runs
+    )

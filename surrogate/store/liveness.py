@@ -1,0 +1,43 @@
+"""Telling a live process from a dead one, on this host or another, by a file that it touches."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+BEAT = 1.0  # seconds between touches
+SILENCE = 20.0  # after this many seconds without one, a process on another host is dead
+
+
+class Heartbeat:
+    """Calls `touch` every BEAT seconds until stopped."""
+
+    def __init__(self, touch: Callable[[], object]) -> None:
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._beat, args=(touch,), daemon=True)
+        self._thread.start()
+
+    def _beat(self, touch: Callable[[], object]) -> None:
+        while not self._stopped.wait(BEAT):
+            with suppress(OSError):  # a file system that stalls may come back
+                touch()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+
+def is_alive(host: str, pid: int, last_touch: float) -> bool:
+    if host != socket.gethostname():
+        return time.time() - last_touch < SILENCE
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        # A process that began after the last touch has only inherited the number.
+        return bool(process.status() != "zombie" and process.create_time() < last_touch + 2)
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True

@@ -1,0 +1,150 @@
+"""A study's runs and documents, for the one process that may change them."""
+
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from surrogate.errors import DISK_FULL, BuildError, InputError
+from surrogate.inputs import Inputs
+from surrogate.runs import Outcome
+from surrogate.store.files import UNFINISHED, make_folder, sync_folder
+from surrogate.store.journal import Journal
+from surrogate.store.ledger import Change, Ledger
+from surrogate.store.reading import journal_of, read_store
+from surrogate.store.tally import Tally
+
+
+class Store:
+    """Keeps everything in memory only."""
+
+    path: Path | None = None
+    journal: Journal | None = None
+
+    def __init__(self, ledger: Ledger, documents: dict[str, Any]) -> None:
+        self.ledger = ledger
+        #: Saved objects by name. Replace one to have it written at the next `save`.
+        self.documents = documents
+
+    def change(self, change: Change) -> None:
+        """Durable on return."""
+        self.ledger.apply(change)
+
+    def record(self, outcomes: Sequence[Outcome]) -> None:
+        """Durable on return."""
+        for outcome in outcomes:
+            self.ledger.record(outcome)
+
+    def save(self, in_flight: Collection[int] = ()) -> None:
+        """Take in what workers have journalled, and write it all to the arrays."""
+
+    def close(self) -> None:
+        """Let another writer in."""
+
+
+class DiskStore(Store):
+    """Opens the store at `path`, first creating it with these inputs and documents if need be."""
+
+    path: Path
+    journal: Journal
+
+    def __init__(
+        self, path: Path, inputs: Inputs, documents: dict[str, Any], patience: float = 0
+    ) -> None:
+        from surrogate.store.lock import WriterLock
+        from surrogate.store.writing import ArrayWriter
+
+        self.path = path.absolute()
+        with self._writing():
+            if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+                _create(path.resolve(), inputs, documents)
+            self.journal = journal_of(path)
+            make_folder(self.journal.folder)
+            self._lock = WriterLock(self.journal.folder / "lock", path, patience)
+        try:
+            contents = read_store(path)
+        except BaseException:
+            self._lock.release()
+            raise
+        own = {k: v for k, v in contents.documents.items() if k not in ("inputs", "axes")}
+        super().__init__(contents.ledger, own)
+        self._changes = contents.changes
+        self._writer = ArrayWriter(self.path, contents.attributes, contents.documents)
+        self._revised = any(change.revise for change in self.journal.changes().values())
+
+    def change(self, change: Change) -> None:
+        with self._writing():
+            self._lock.check()
+            self.journal.add_change(self._changes + 1, change)
+        self._changes += 1
+        self._revised |= change.revise
+        super().change(change)
+
+    def record(self, outcomes: Sequence[Outcome]) -> None:
+        with self._writing():
+            self.journal.record(outcomes)
+        super().record(outcomes)
+
+    def save(self, in_flight: Collection[int] = ()) -> None:
+        with self._writing():
+            self._lock.check()
+            files = self.journal.outcomes()
+            for outcomes in files.values():
+                super().record(outcomes)
+            if self._revised:
+                self._writer.start_outputs_afresh(self.ledger)
+            self._writer.write(self.ledger, self.documents, _notes(self.ledger, self._changes))
+            self.ledger.unsaved, self._revised = None, False
+            # An executor that loses a worker looks here for the outcomes that it has yet to return.
+            owed = {name for name in files if any(o.index in in_flight for o in files[name])}
+            self.journal.forget([name for name in files if name not in owed])
+
+    def reserve(self, size: int) -> None:
+        with self._writing():
+            self.journal.reserve(size)
+
+    def close(self) -> None:
+        self.journal.free_reserve()
+        self._lock.release()
+
+    def disk_full(self) -> BuildError:
+        return BuildError(
+            f"The disk that holds {self.path} is full. Finished runs are kept: free some space, "
+            "then start the same build again to go on."
+        )
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno in DISK_FULL:
+                raise self.disk_full() from error
+            kind = BuildError if hasattr(self, "ledger") else InputError
+            raise kind(f"{self.path} cannot be written: {error}.") from error
+
+
+def _notes(ledger: Ledger, changes: int) -> dict[str, Any]:
+    return {"changes": changes, "tally": asdict(Tally.of(ledger.runs()))}
+
+
+def _create(path: Path, inputs: Inputs, documents: dict[str, Any]) -> None:
+    """Under another name first, so that a crash leaves either a whole store or none."""
+    from surrogate.store.writing import ArrayWriter
+
+    make_folder(path.parent)
+    scratch = Path(tempfile.mkdtemp(UNFINISHED, f".{path.name}.", path.parent))
+    try:
+        draft, ledger = scratch / "store", Ledger(inputs)
+        ArrayWriter.for_new_store(draft).write(ledger, documents, _notes(ledger, 0))
+        try:
+            draft.rename(path)
+        except OSError:
+            if not (path / "zarr.json").exists():  # else a rival build was first, and has the lock
+                raise
+        sync_folder(path.parent)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,33 @@
+"""A study's runs in a few numbers, kept in the store's root so that `status` need not read them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surrogate.runs import Runs
+
+_MOST_CAUSES = 5
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`causes` has the commonest kinds of failure, each as its count and its first run."""
+
+    done: int
+    failed: int
+    pending: int
+    seconds: float  # that the simulator has run in all
+    causes: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, runs: Runs) -> "Tally":
+        kinds: dict[str, dict[str, Any]] = {}
+        for index, cause in sorted(runs.causes.items()):
+            headline = cause.partition("\n")[0]
+            kind = re.sub(r"[-+]?\d[\d.e+-]*", "", headline)  # runs' numbers and values differ
+            kinds.setdefault(kind, {"count": 0, "run": index, "cause": headline})["count"] += 1
+        commonest = sorted(kinds.values(), key=lambda kind: -kind["count"])[:_MOST_CAUSES]
+        done, failed, pending = (int(m.sum()) for m in (runs.done, runs.failed, runs.pending))
+        return cls(done, failed, pending, float(np.nansum(runs.seconds)), commonest)

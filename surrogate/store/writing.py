@@ -1,0 +1,134 @@
+"""Bringing the zarr arrays up to date, in an order that is safe to cut short at any step."""
+
+import json
+import shutil
+import uuid
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from surrogate.saved import pack
+from surrogate.store.arrays import create_array, open_array, write_rows
+from surrogate.store.columns import Column, to_columns
+from surrogate.store.files import make_folder, write_durably
+from surrogate.store.ledger import RESERVED, Ledger
+from surrogate.store.reading import FORMAT_VERSION
+
+_GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
+_NOT_ARRAYS = ("journal", "documents", "zarr.json")
+
+
+class ArrayWriter:
+    """Only for the holder of the lock. `attributes` and `documents` are what the store has now."""
+
+    def __init__(self, path: Path, attributes: dict[str, Any], documents: Mapping[str, Any]):
+        self._path, self._attributes, self._documents = path, attributes, dict(documents)
+        self._arrays: dict[str, Any] = {}
+        self._known = set(attributes["arrays"])
+
+    @classmethod
+    def for_new_store(cls, path: Path) -> "ArrayWriter":
+        identity = f"store-{uuid.uuid4().hex}"
+        for group in ("journal", "documents"):
+            make_folder(path / group)
+            write_durably(path / group / "zarr.json", json.dumps(_GROUP).encode())
+        write_durably(path / "journal" / identity, b"")
+        attributes = {"surrogate_format": FORMAT_VERSION, "identity": identity}
+        return cls(path, attributes | {"keys": {}, "arrays": [], "documents": {}}, {})
+
+    def start_outputs_afresh(self, ledger: Ledger) -> None:
+        """The outputs have been read anew, and may have other shapes."""
+        kept = {*RESERVED, *ledger.inputs.variables}
+        self._known &= kept
+        self._arrays = {name: array for name, array in self._arrays.items() if name in kept}
+
+    def write(self, ledger: Ledger, documents: Mapping[str, Any], notes: dict[str, Any]) -> None:
+        """Data, then the root, then status: a run is never seen as done before its values."""
+        runs = ledger.runs()
+        start = len(runs) if ledger.unsaved is None else ledger.unsaved
+        columns = to_columns(ledger.inputs, runs, start)
+        if columns.keys() - self._known:
+            start, columns = 0, to_columns(ledger.inputs, runs)
+        for name, column in columns.items():
+            self._write_column(name, column, start, len(runs))
+
+        axes = {name: runs.axes.get(name, ()) for name in runs.outputs}
+        if self._known != set(self._attributes["arrays"]) or start == 0:
+            self._documents.pop("axes", None)
+        everything = {"inputs": ledger.inputs, "axes": self._documents.get("axes", axes)}
+        references = {
+            name: self._write_document(name, document)
+            for name, document in (everything | dict(documents)).items()
+        }
+        listing = {"runs": len(runs), "arrays": list(columns), "documents": references}
+        self._write_root(self._attributes | notes | listing)
+        write_rows(self._arrays["status"], start, columns["status"].values)
+
+        current = {key for key, _ in references.values()} | {"zarr.json"}
+        for folder in (self._path / "documents").iterdir():
+            if folder.is_dir() and folder.name not in current:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _write_column(self, name: str, column: Column, start: int, length: int) -> None:
+        folder = self._path / self._key(name)
+        if name not in self._known:
+            blank = "pending" if name == "status" else ""
+            dimensions = tuple(self._key(dimension) for dimension in column.dimensions)
+            array = create_array(folder, column.values, dimensions, column.attributes, blank)
+            if dimensions[0] != "run":
+                write_rows(array, 0, column.values)
+            self._arrays[name] = array
+            self._known.add(name)
+        if column.dimensions[0] != "run":
+            return
+        if name not in self._arrays:
+            self._arrays[name] = open_array(folder, writable=True)
+        array = self._arrays[name]
+        if array.shape[0] != length:
+            array.resize((length, *array.shape[1:]))
+        if name != "status":
+            write_rows(array, start, column.values)
+
+    def _key(self, name: str) -> str:
+        """The folder of a variable: its name, unless the file system or zarr cannot have that."""
+        keys: dict[str, str] = self._attributes["keys"]
+        if name in keys or name in self._known:
+            return keys.get(name, name)
+        key = "".join(c if c.isprintable() and c not in "/\\" else quote(c, "") for c in name)[:60]
+        if key in _NOT_ARRAYS or key.startswith((".", "__")):
+            key = f"~{key}"
+        taken = {keys.get(known, known) for known in self._known}
+        if (self._path / "JOURNAL").exists():  # the file system ignores case
+            taken |= {key for other in taken if other.lower() == key.lower()}
+        while key in taken:
+            key += "~"
+        if key != name:
+            keys[name] = key
+        return key
+
+    def _write_document(self, name: str, document: object) -> tuple[str, int]:
+        """Never in place: the root points to the old one until the new one is whole."""
+        references = self._attributes["documents"]
+        if name in references and self._documents.get(name, references) is document:
+            return references[name][0], references[name][1]
+        tree, numbers = pack(document)
+        key = f"{name}-{uuid.uuid4().hex[:8]}"
+        array = create_array(self._path / "documents" / key, numbers, (key,), {"tree": tree})
+        write_rows(array, 0, numbers)
+        self._documents[name] = document
+        references[name] = key, zlib.crc32(numbers.astype("<f8").tobytes())
+        return key, references[name][1]
+
+    def _write_root(self, attributes: dict[str, Any]) -> None:
+        """With every array's shape in this one file, xarray sees them all change at once."""
+        members = [self._key(name) for name in attributes["arrays"]]
+        members += ["documents", *(f"documents/{k}" for k, _ in attributes["documents"].values())]
+        metadata = {
+            key: json.loads((self._path / key / "zarr.json").read_bytes()) for key in members
+        }
+        consolidated = {"kind": "inline", "must_understand": False, "metadata": metadata}
+        root = _GROUP | {"attributes": attributes, "consolidated_metadata": consolidated}
+        write_durably(self._path / "zarr.json", json.dumps(root).encode())
+        self._attributes = attributes

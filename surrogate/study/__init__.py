@@ -1,0 +1,6 @@
+"""The loop: propose, run, record, refit, stop."""
+
+from surrogate.study.ask_tell import Study
+from surrogate.study.building import build
+
+__all__ = ["Study", "build"]

@@ -1,0 +1,162 @@
+"""`Study`: the same loop and store as `build`, for runs that the user makes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any, Literal
+
+import numpy as np
+
+from surrogate.errors import InputError, TooFewRunsError, whole_number
+from surrogate.inputs import Inputs
+from surrogate.result.result import Result
+from surrogate.runs import Outcome, Request, Status
+from surrogate.simulators.base import outcome_of
+from surrogate.store.store import Store
+from surrogate.study.opening import (
+    StoreSetting,
+    adopt,
+    checked_settings,
+    open_store,
+    refuse_another_study,
+    store_path,
+)
+from surrogate.study.planner import Planner
+from surrogate.study.progress import Progress
+
+_PATIENCE = 120  # seconds to wait while another process asks or tells
+
+
+class Study:
+    """Ask for runs, make them in a queue or a laboratory, and tell the results, in any order.
+
+    The settings are those of `build`. The store is read at every call and held only during it, so
+    several processes may share a study, and one that is made again goes on where it was.
+    """
+
+    def __init__(
+        self,
+        inputs: Mapping[str, Any] | Inputs,
+        *,
+        budget: int | None = None,
+        tolerance: float | None = None,
+        store: StoreSetting = None,
+        correlation: Mapping[tuple[str, str], float] | None = None,
+        model: Any = "auto",
+        design: Any = "auto",
+        replicates: int | Literal["auto"] = "auto",
+        seed: int | None = None,
+    ) -> None:
+        self.inputs = Inputs.of(inputs, correlation)
+        self._settings = checked_settings(
+            self.inputs,
+            budget=budget,
+            tolerance=tolerance,
+            model=model,
+            design=design,
+            replicates=replicates,
+            seed=seed,
+            least_budget=0,
+        )
+        self.store = store_path(store, "study")
+        self._memory = None if self.store else open_store(None, self.inputs, self._settings)
+        with self._planner():
+            Progress(shown=store is None).say(f"Store: {self.store}")
+
+    def ask(self, count: int = 1) -> list[Request]:
+        """Up to `count` new runs to make, each with its `index`, `values` by name, and `seed`.
+
+        None come once the budget is spent or the tolerance met, or while the design waits for the
+        results of `pending` runs.
+        """
+        count = whole_number("count", count)
+        with self._planner() as planner:
+            documents, ledger = planner.store.documents, planner.ledger
+            if planner.settings.design.adaptive or planner.settings.tolerance:
+                with suppress(TooFewRunsError):
+                    _refit(planner, "update")
+            if planner.meets_tolerance(planner.fit):
+                return []
+            # A design may plan more than was asked for. The rest is handed out later.
+            while len(waiting := _pending(planner, documents.get("asked", 0))) < count:
+                batch = planner.propose(ledger.runs(), planner.fit, count - len(waiting))
+                if not len(batch.points):
+                    break
+                planner.plan(batch)
+            if waiting:
+                documents["asked"], documents["ending"] = waiting[:count][-1] + 1, None
+            return [planner.request(index) for index in waiting[:count]]
+
+    def pending(self) -> list[Request]:
+        """The runs that were asked for and have not been told."""
+        with self._planner() as planner:
+            asked = planner.store.documents.get("asked", 0)
+            return [planner.request(index) for index in _pending(planner, 0) if index < asked]
+
+    def tell(self, run: Request | int, outputs: Any = None, *, failure: str | None = None) -> None:
+        """Record a run's outputs, as a function would return them, or the cause of its failure."""
+        index = run.index if isinstance(run, Request) else whole_number("run", run, least=0)
+        if (outputs is None) == (failure is None):
+            raise InputError(f'Run {index}: give either its outputs, or failure="the cause".')
+        with self._planner() as planner:
+            if not planner.ledger.is_pending(index):
+                why = (
+                    "has been told already" if index < len(planner.ledger) else "was not asked for"
+                )
+                raise InputError(f"Run {index} {why}. Nothing was changed.")
+            point = planner.request(index).point
+            if isinstance(run, Request) and not np.array_equal(run.point, point):
+                raise InputError(
+                    f"Run {index} is another study's: its inputs differ from this one's."
+                )
+            if failure is not None:
+                outcome = Outcome(index, point, cause=str(failure) or "failed", started=math.nan)
+            else:
+                outcome = outcome_of(index, point, outputs, math.nan, math.nan)
+            if cause := planner.ledger.misfit([outcome]):
+                raise InputError(f"Run {index} was not recorded. {cause}")
+            planner.store.record([outcome])
+
+    def add(self, table: Any, outputs: Sequence[str] | str | None = None) -> None:
+        """Take in a table of runs that were not asked for. They cost no budget."""
+        from surrogate.tables.runs import read_runs
+
+        self.record_given(read_runs(table, self.inputs, outputs)[1])
+
+    def record_given(self, outcomes: Sequence[Outcome]) -> None:
+        """As `add`, for runs that have been read already."""
+        with self._planner() as planner:
+            planner.take_given(outcomes)
+
+    def result(self) -> Result:
+        """The surrogate of all runs told so far."""
+        with self._planner() as planner:
+            _refit(planner, "thorough")
+            if planner.meets_tolerance(planner.fit):
+                planner.store.documents["ending"] = "tolerance"
+            elif planner.unspent <= 0 and not planner.ledger.count(Status.PENDING):
+                planner.store.documents["ending"] = "budget"
+            return planner.result()
+
+    @contextmanager
+    def _planner(self) -> Iterator[Planner]:
+        store: Store = self._memory or open_store(
+            self.store, self.inputs, self._settings, _PATIENCE
+        )
+        with closing(store):
+            refuse_another_study(store, self.inputs, self._settings)
+            adopt(store, self._settings)
+            yield Planner(store)
+            store.save()
+
+
+def _pending(planner: Planner, start: int) -> list[int]:
+    return [
+        index for index in range(start, len(planner.ledger)) if planner.ledger.is_pending(index)
+    ]
+
+
+def _refit(planner: Planner, effort: Literal["thorough", "update"]) -> None:
+    fit = planner.fit
+    if fit is None or not planner.is_current(fit) or (effort == "thorough" and not fit.thorough):
+        planner.store.documents["fit"] = planner.refit(planner.ledger.runs(), fit, effort)

@@ -1,0 +1,186 @@
+"""`build`: from a simulator and its inputs to a fitted surrogate."""
+
+import signal
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from surrogate.errors import BuildError, InputError, TooFewRunsError, whole_number
+from surrogate.execution.choose import open_executor
+from surrogate.execution.duration import seconds
+from surrogate.inputs import Inputs
+from surrogate.result.result import Result
+from surrogate.runs import Status
+from surrogate.simulators.base import Simulator, attempt_reread
+from surrogate.simulators.catalogue import BUILT_IN, as_simulator
+from surrogate.store.ledger import Change
+from surrogate.store.store import Store
+from surrogate.study.interrupts import Interrupts
+from surrogate.study.loop import Loop
+from surrogate.study.opening import (
+    StoreSetting,
+    adopt,
+    checked_settings,
+    open_store,
+    refuse_another_study,
+    store_path,
+)
+from surrogate.study.planner import Planner
+from surrogate.study.progress import Progress
+from surrogate.study.replicates import points_affordable
+
+
+def build(
+    simulator: Any,
+    inputs: Mapping[str, Any] | Inputs | None = None,
+    *,
+    budget: int | None = None,
+    tolerance: float | None = None,
+    store: StoreSetting = None,
+    correlation: Mapping[tuple[str, str], float] | None = None,
+    model: Any = "auto",
+    design: Any = "auto",
+    replicates: int | Literal["auto"] = "auto",
+    executor: Any = None,
+    workers: int | None = None,
+    batch: int | None = None,
+    timeout: float | str | None = None,
+    seed: int | None = None,
+    start_from: Any = None,
+    retry_failed: bool = False,
+    same_simulator: bool = False,
+    dashboard: bool = False,
+    progress: bool = True,
+) -> Result:
+    """Choose runs of `simulator`, make them, keep them, and fit a surrogate.
+
+    Args:
+        simulator: A function of the inputs by name, a `Command`, or a built-in model's name.
+        inputs: For each name, a range (low, high) or a distribution.
+        budget: The most runs to make, replicates and failures included.
+        tolerance: Stop sooner, once the error over the output's standard deviation is below this.
+        store: Where to keep the runs. The same call again resumes, and a larger budget extends.
+            By default a new store under surrogate-runs/; False keeps nothing.
+        correlation: For pairs of inputs, the correlation of a Gaussian copula.
+        model: "auto", a model such as `Polynomial(degree=8)`, or its name.
+        design: "auto", a design such as `Pivotal()`, or its name.
+        replicates: The runs of each point. "auto" finds out whether the simulator is noisy.
+        executor: A Dask client or address, a `Slurm`, or "inline". By default a local cluster, or
+            inside a Slurm job the whole allocation.
+        workers: The processes of a local cluster. By default one for each core.
+        batch: The runs chosen at a time. By default enough to fill the workers.
+        timeout: The seconds that one run may take, or a length such as "10m".
+        seed: Fixes the design's choices and the seeds that runs receive.
+        start_from: A table of runs made elsewhere. They cost no budget.
+        retry_failed: Make the store's failed runs again.
+        same_simulator: Resume although the simulator's code has changed, as its answers have not.
+        dashboard: Serve Dask's dashboard.
+        progress: Show progress on standard error.
+    """
+    name = simulator if isinstance(simulator, str) else getattr(simulator, "__name__", "study")
+    if built_in := BUILT_IN.get(simulator if isinstance(simulator, str) else ""):
+        inputs = built_in.inputs if inputs is None else inputs
+        budget = built_in.budget if budget is None else budget
+    simulator = as_simulator(simulator)
+    space = Inputs.of(inputs or {}, correlation)
+    settings = checked_settings(
+        space,
+        budget=budget,
+        tolerance=tolerance,
+        model=model,
+        design=design,
+        replicates=replicates,
+        seed=seed,
+        least_budget=2,
+    )
+    batch = None if batch is None else whole_number("batch", batch)
+    workers = None if workers is None else whole_number("workers", workers)
+    limit = None if timeout is None else seconds(timeout, "timeout")
+    given = []
+    if start_from is not None:
+        from surrogate.tables.runs import read_runs
+
+        given = read_runs(start_from, space, None)[1]
+    settings.model.check(space, points_affordable(settings, settings.budget, 0) + len(given))
+    path = store_path(store, name)
+    simulator = simulator.prepare(space, path and path.absolute().with_suffix(".runs"))
+    if path is not None:
+        settings = replace(settings, simulator=simulator.fingerprint(), reading=simulator.reading())
+
+    with ExitStack() as stack:
+        interrupts = stack.enter_context(Interrupts())
+        kept = stack.enter_context(closing(open_store(path, space, settings)))
+        shown = stack.enter_context(closing(Progress(progress)))
+        refuse_another_study(kept, space, settings, same_simulator)
+        before = kept.documents["settings"]
+        unchanged = same_simulator or before.simulator == settings.simulator
+        if unchanged and before.reading not in ("", settings.reading):
+            _read_again(kept, simulator)
+        adopt(kept, settings)
+        planner = Planner(kept, simulator.seeded)
+        planner.take_given(given)
+        if path is not None:
+            done = kept.ledger.count(Status.DONE)
+            shown.say(f"Resuming {path}, with {done:,} runs done." if done else f"Store: {path}")
+        if kept.ledger.count(Status.FAILED) and (
+            retry_failed or not kept.ledger.count(Status.DONE)
+        ):
+            kept.save()  # clears the journal of the old failures, which would come back
+            kept.ledger.retry_failed()
+        kept.documents["ending"] = None
+
+        def start_workers() -> Any:
+            return open_executor(
+                executor,
+                simulator,
+                kept.journal,
+                workers=workers,
+                timeout=limit,
+                dashboard=dashboard,
+            )
+
+        try:
+            with closing(start_workers()) as workforce:
+                interrupts.listen()
+                ending = Loop(planner, workforce, batch, interrupts, shown).run()
+        except BaseException:
+            with suppress(BuildError):
+                kept.save()
+            raise
+        if ending == "interrupted":
+            _fit_what_there_is(planner, hurried=interrupts.received not in (None, signal.SIGINT))
+        kept.documents["ending"] = ending
+        kept.save()
+        shown.update(planner, last=True)
+        return planner.result()
+
+
+def _fit_what_there_is(planner: Planner, hurried: bool) -> None:
+    """After an interruption. A queue system that sent the signal will not wait long."""
+    planner.store.save()
+    if not planner.is_current(planner.fit) and not (hurried and planner.fit):
+        with suppress(TooFewRunsError, KeyboardInterrupt):
+            runs = planner.ledger.runs()
+            planner.store.documents["fit"] = planner.refit(runs, planner.fit, "update")
+
+
+def _read_again(store: Store, simulator: Simulator) -> None:
+    """Results are to be read in another way: read all finished runs so, or change nothing."""
+    runs, planner, outcomes = store.ledger.runs(), Planner(store), []
+    for index in np.flatnonzero(~runs.pending).tolist():
+        outcome = attempt_reread(simulator, planner.request(index))
+        if outcome.cause and index in runs.causes:
+            continue
+        if outcome.cause:
+            raise InputError(
+                f"The results are now read in another way, but run {index} cannot be read so: "
+                f"{outcome.cause} Nothing was changed. Mend how they are read, or name a new store."
+            )
+        outcomes.append(replace(outcome, started=runs.started[index], seconds=runs.seconds[index]))
+    store.documents["fit"] = None
+    store.save()
+    nothing = runs.points[:0], runs.weight[:0], runs.tag[:0], runs.seed[:0]
+    store.change(Change(len(runs), *nothing, outcomes=tuple(outcomes), revise=True))

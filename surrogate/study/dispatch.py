@@ -1,0 +1,120 @@
+"""The way of planned runs through an executor and into the ledger."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from surrogate.arrays import Mask, Matrix
+from surrogate.errors import BuildError
+from surrogate.execution.base import Executor
+from surrogate.runs import Status
+from surrogate.store.store import DiskStore
+from surrogate.study.planner import Planner
+
+_FIRST_FAILURES = 8  # with no success yet, end the build
+_FAILURES_IN_A_ROW = 100  # end it later on: something has broken, such as a licence server
+_SAVE_EVERY = 2.0  # seconds
+
+
+class Dispatcher:
+    """Each pending run is queued here, in flight on the executor, or left to an earlier build."""
+
+    def __init__(self, planner: Planner, executor: Executor) -> None:
+        self._planner, self._executor = planner, executor
+        self._store, self._ledger = planner.store, planner.ledger
+        journal = self._store.journal
+        alive = journal.still_running() if journal else set()
+        self._store.save()  # after looking for live runs, so that none ends unseen in between
+        pending = np.flatnonzero(self._ledger.runs().pending).tolist()
+        self.inherited = alive.intersection(pending)
+        self.queue = deque(index for index in pending if index not in self.inherited)
+        self.in_flight: set[int] = set()
+        self.run_seconds: float | None = None  # a moving average
+        self._failures_in_a_row = 0
+        self._next_save = 0.0
+        self._reserve()
+
+    @property
+    def unfinished(self) -> int:
+        return len(self.queue) + len(self.in_flight) + len(self.inherited)
+
+    def feed(self, most: int | None = None) -> None:
+        """Keep the executor full, with at most `most` runs in flight."""
+        room = self._executor.capacity
+        if not self._ledger.count(Status.DONE):  # a broken simulator should cost few runs
+            room = min(room, max(2 * self._executor.slots, _FIRST_FAILURES))
+        room = min(room, room if most is None else most) - len(self.in_flight)
+        indices = [self.queue.popleft() for _ in range(min(room, len(self.queue)))]
+        if indices := [index for index in indices if self._ledger.is_pending(index)]:
+            self.in_flight.update(indices)
+            self._executor.submit([self._planner.request(index) for index in indices])
+
+    def collect(self, timeout: float) -> None:
+        if not self.in_flight:
+            time.sleep(timeout)
+            return
+        for outcome in self._executor.collect(timeout):
+            self.in_flight.discard(outcome.index)
+            self._ledger.record(outcome)
+            failed = self._ledger.has_failed(outcome.index)
+            self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
+            if not failed:
+                self.run_seconds = 0.1 * outcome.seconds + 0.9 * (
+                    self.run_seconds or outcome.seconds
+                )
+
+    def withdraw(self) -> None:
+        """Take back the runs that have not started."""
+        indices = self._executor.withdraw()
+        self.in_flight.difference_update(indices)
+        self.queue = deque(sorted([*self.queue, *indices]))
+
+    def drop_queued(self, keep: Callable[[Matrix], Mask] | None = None) -> None:
+        """Unplan the queued runs at the table's end: all, or those whose points `keep` refuses."""
+        queued, start = set(self.queue), len(self._ledger)
+        while start - 1 in queued and self._ledger.is_pending(start - 1):
+            start -= 1
+        points = self._ledger.runs().points[start:]
+        kept = keep(points) if keep and len(points) else np.zeros(len(points), dtype=bool)
+        if not kept.all():
+            self.queue = deque(index for index in self.queue if index < start)
+            self.queue.extend(self._planner.keep_planned(start, kept))
+
+    def add(self, indices: Iterable[int]) -> None:
+        self.queue.extend(indices)
+
+    def save_if_due(self) -> None:
+        """Seldom enough that writing takes at most a tenth of the time."""
+        started, journal = time.monotonic(), self._store.journal
+        if journal is None or started < self._next_save:
+            return
+        alive = journal.still_running() if self.inherited else set()
+        self._reserve(renew=True)
+        self._store.save(self.in_flight)
+        self._next_save = time.monotonic() + max(_SAVE_EVERY, 10 * (time.monotonic() - started))
+        self.queue.extendleft(i for i in self.inherited - alive if self._ledger.is_pending(i))
+        self.inherited &= alive
+
+    def refuse_if_all_fail(self, nothing_left: bool = False) -> None:
+        done, failed = self._ledger.count(Status.DONE), self._ledger.count(Status.FAILED)
+        if not done and failed and (nothing_left or self._failures_in_a_row >= _FIRST_FAILURES):
+            which, way_out = "first", "Mend the simulator, and start the same build again."
+        elif self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+            which, failed = "last", self._failures_in_a_row
+            way_out = "Mend the cause, and start the build again with --retry-failed."
+        else:
+            return
+        causes = self._ledger.runs().causes
+        index = min(causes) if which == "first" else max(causes)
+        raise BuildError(
+            f"The {which} {failed} runs all failed, so the build stopped. {way_out}\n"
+            f"Run {index} failed: {causes[index]}"
+        )
+
+    def _reserve(self, renew: bool = False) -> None:
+        if isinstance(store := self._store, DiskStore):
+            if renew and not store.journal.has_reserve():  # a run has had to use it
+                raise store.disk_full()
+            store.reserve((self._executor.slots + 4) * (8192 + 2 * self._ledger.bytes_per_run))

@@ -1,0 +1,222 @@
+"""When to refit, when to choose more points, and when to stop."""
+
+import math
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Literal
+
+from surrogate.designs.base import Batch
+from surrogate.errors import BuildError, TooFewRunsError
+from surrogate.execution.base import Executor
+from surrogate.result.record import Fit, StopReason
+from surrogate.runs import Status
+from surrogate.study.background import Background
+from surrogate.study.dispatch import Dispatcher
+from surrogate.study.interrupts import Interrupts
+from surrogate.study.planner import Planner
+from surrogate.study.progress import Progress
+
+
+class Loop:
+    """Fits and proposals run in two threads of their own, so neither holds up a run's record.
+
+    With a blocking executor they take turns with the runs instead, and a seed fixes the result.
+    """
+
+    def __init__(
+        self,
+        planner: Planner,
+        executor: Executor,
+        batch: int | None,
+        interrupts: Interrupts,
+        progress: Progress,
+    ) -> None:
+        self._planner, self._executor, self._batch = planner, executor, batch
+        self._interrupts, self._progress = interrupts, progress
+        self._ledger, self._adaptive = planner.ledger, planner.settings.design.adaptive
+        self._runs = Dispatcher(planner, executor)
+        self._fitting: Background[Fit] = Background(threaded=not executor.blocking)
+        self._proposing: Background[Batch] = Background(threaded=not executor.blocking)
+        # How many runs had finished when the last fit was started, and when the last to end was.
+        self._fit_started_at = self._fitted_at = self._finished if self._fit_is_final(False) else 0
+        # What was known when the design last had nothing to propose.
+        self._asked_at = self._idle_at = (-1, -1)
+
+    def run(self) -> StopReason:
+        try:
+            return self._until_done()
+        except KeyboardInterrupt:
+            self._runs.withdraw()
+            with suppress(BuildError):
+                self._runs.collect(0)
+            return "interrupted"
+        except Exception:
+            # Runs that are under way have been half paid for: let them end, and keep them.
+            with suppress(BuildError, KeyboardInterrupt):
+                self._drain()
+            raise
+
+    def _until_done(self) -> StopReason:
+        planner, runs = self._planner, self._runs
+        if planner.unspent < 0 or planner.settings.design_since == len(self._ledger):
+            runs.drop_queued()  # planned for a larger budget, or by another design
+        while True:
+            self._interrupts.check()
+            if planner.meets_tolerance(planner.fit):
+                self._drain()
+                self._final_fit()
+                if planner.meets_tolerance(planner.fit):
+                    runs.drop_queued()
+                    return "tolerance"
+            self._feed()
+            if self._fit_due():
+                self._start_fit("update")
+            self._take_fit()
+            if planner.meets_tolerance(planner.fit):
+                continue
+            if count := self._runs_wanted():
+                self._start_proposal(count)
+            if self._proposing.ready:
+                self._take_proposal()
+            self._feed()
+            if not runs.unfinished and not self._proposing.busy and self._nothing_to_propose():
+                runs.refuse_if_all_fail(nothing_left=True)
+                self._final_fit()
+                return "tolerance" if planner.meets_tolerance(planner.fit) else "budget"
+            self._wait()
+            runs.refuse_if_all_fail()
+            runs.save_if_due()
+
+    @property
+    def _finished(self) -> int:
+        return len(self._ledger) - self._ledger.count(Status.PENDING)
+
+    def _feed(self) -> None:
+        if not self._executor.blocking:
+            self._runs.feed()
+        elif not self._runs.in_flight:
+            # Stop at the next refit, so that where a tolerance is met does not depend on the clock.
+            until_fit = None if self._adaptive else self._next_fit() - self._finished
+            self._runs.feed(until_fit)
+
+    def _wait(self) -> None:
+        thinking = self._fitting.busy or self._proposing.busy
+        if self._runs.in_flight or self._runs.inherited or thinking:
+            with self._interruptible():
+                self._runs.collect(0.01 if thinking else 0.2)
+        self._progress.update(self._planner, inherited=len(self._runs.inherited))
+
+    def _interruptible(self) -> AbstractContextManager[None]:
+        return self._interrupts.allowed() if self._executor.blocking else nullcontext()
+
+    def _drain(self) -> None:
+        self._runs.withdraw()
+        while self._runs.in_flight:
+            self._interrupts.check()
+            self._wait()
+
+    def _next_fit(self) -> int:
+        """A design that needs no model gets one only to show progress and to test the tolerance."""
+        last = self._fit_started_at
+        if self._adaptive:
+            return last + max(1, last // 40)
+        if self._planner.settings.tolerance is None and not self._ledger.count(Status.FAILED):
+            return max(16, 2 * last)
+        return max(12, last + max(4, last // 8))
+
+    def _fit_due(self) -> bool:
+        fresh = self._finished > self._fit_started_at and self._ledger.count(Status.DONE) > 1
+        if self._fitting.busy or not fresh:
+            return False
+        if not self._runs.unfinished:
+            if self._planner.unspent <= 0:
+                return False  # the final fit comes next
+            if self._adaptive and self._idle_at[0] == self._finished:
+                return True  # the design waits for it
+        if self._adaptive and self._executor.blocking and self._runs.unfinished:
+            return False
+        return self._finished >= self._next_fit()
+
+    def _start_fit(self, effort: Literal["thorough", "update"]) -> None:
+        runs, previous = self._ledger.runs(), self._planner.fit
+        self._fit_started_at = self._finished
+        with self._interruptible():
+            self._fitting.start(
+                lambda: self._planner.refit(runs, previous, effort, self._executor.map)
+            )
+
+    def _take_fit(self) -> TooFewRunsError | None:
+        if not self._fitting.ready:
+            return None
+        self._fitted_at = self._fit_started_at
+        try:
+            fit = self._planner.store.documents["fit"] = self._fitting.take()
+        except TooFewRunsError as error:
+            return error
+        failures = fit.surrogate.failures
+        if failures is not None and not self._proposing.busy:
+            self._runs.drop_queued(keep=lambda points: ~failures.contains(points))
+        return None
+
+    def _fit_is_final(self, thorough: bool = True) -> bool:
+        fit = self._planner.fit
+        return fit is not None and self._planner.is_current(fit) and fit.thorough >= thorough
+
+    def _final_fit(self) -> None:
+        self._await_fit()
+        if not self._fit_is_final():
+            self._planner.store.save()
+            self._start_fit("thorough")
+            if error := self._await_fit():
+                raise BuildError(f"The runs are kept, but no model could be fitted. {error}")
+
+    def _await_fit(self) -> TooFewRunsError | None:
+        while self._fitting.busy and not self._fitting.ready:
+            self._interrupts.check()
+            self._wait()
+        return self._take_fit()
+
+    def _nothing_to_propose(self) -> bool:
+        if self._planner.unspent <= 0:
+            return True
+        seen_all = self._fitted_at == self._finished or self._ledger.count(Status.DONE) < 2
+        return self._idle_at == (self._finished, self._fitted_at) and (
+            seen_all or not self._adaptive
+        )
+
+    def _runs_wanted(self) -> int:
+        """How many runs to ask the design for now."""
+        stuck = self._idle_at == (self._finished, self._fitted_at)
+        if self._proposing.busy or self._planner.unspent <= 0 or stuck:
+            return 0
+        unfinished, slots = self._runs.unfinished, self._executor.slots
+        least = max(4, self._finished // (10 if self._adaptive else 4))
+        if self._executor.blocking:
+            return 0 if unfinished else self._batch or least
+        if not self._adaptive:
+            wanted = 2 * self._executor.capacity - unfinished
+            return self._batch or max(least, wanted) if wanted > 0 else 0
+        # Enough in hand to cover the runs that end while the next points are being chosen, and no
+        # more: a point chosen later is chosen better.
+        spare = slots
+        if self._runs.run_seconds is not None:
+            ending = slots * (self._proposing.seconds + 0.1) / max(self._runs.run_seconds, 1e-6)
+            spare = math.ceil(min(3 * ending, 2 * slots))
+        unseen = len(self._ledger) - self._fitted_at
+        if unfinished >= slots + spare:
+            return 0
+        if unseen > 5 * slots + self._finished // 8 and (self._fitting.busy or unfinished):
+            return 0  # runs are quicker than fits, and the design would go on blind
+        return self._batch or max(least, slots + 2 * spare - unfinished)
+
+    def _start_proposal(self, count: int) -> None:
+        runs, fit = self._ledger.runs(), self._planner.fit
+        self._asked_at = (self._finished, self._fitted_at)
+        with self._interruptible():
+            self._proposing.start(lambda: self._planner.propose(runs, fit, count))
+
+    def _take_proposal(self) -> None:
+        batch = self._proposing.take()
+        if len(batch.points):
+            self._runs.add(self._planner.plan(batch))
+        else:
+            self._idle_at = self._asked_at

@@ -1,0 +1,173 @@
+"""The steps of the loop that do not depend on who makes the runs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from surrogate.arrays import Integers, Mask
+from surrogate.designs.base import GIVEN, REPEAT, Batch, StudyState
+from surrogate.errors import InputError
+from surrogate.models.base import FitContext, Mapper, map_here
+from surrogate.models.outputs import fit_surrogate
+from surrogate.result.overview import Overview
+from surrogate.result.record import Fit, Settings
+from surrogate.result.result import Result
+from surrogate.runs import Outcome, Request, Runs, Status
+from surrogate.store.ledger import Change
+from surrogate.store.store import Store
+from surrogate.store.tally import Tally
+from surrogate.study.replicates import noise_probe, points_affordable, replicated
+
+_FEWEST_TO_TRUST = 12  # finished runs, before any estimate of the error may end a build
+
+
+class Planner:
+    """`propose` and `refit` read only their arguments, so they may run in other threads."""
+
+    def __init__(self, store: Store, seeded: bool = False) -> None:
+        self.store, self.ledger, self.inputs = store, store.ledger, store.ledger.inputs
+        self.settings: Settings = store.documents["settings"]
+        self._seeded = seeded
+        self.given = int(np.sum(self.ledger.runs().tag == GIVEN))
+
+    @property
+    def fit(self) -> Fit | None:
+        fit: Fit | None = self.store.documents["fit"]
+        return fit
+
+    @property
+    def unspent(self) -> int:
+        """Runs that may still be planned. Those made elsewhere cost nothing."""
+        return self.settings.budget + self.given - len(self.ledger)
+
+    def propose(self, runs: Runs, fit: Fit | None, count: int) -> Batch:
+        """About `count` more runs, replicates included."""
+        settings = self.settings
+        unspent = settings.budget + self.given - len(runs)
+        probe = noise_probe(settings, runs, self._seeded)
+        if unspent > 0 and probe is not None:
+            return Batch.of(runs.points[[probe]], runs.weight[[probe]], REPEAT)
+        remaining = points_affordable(settings, unspent, len(runs))
+        if remaining <= 0:
+            return Batch.of(runs.points[:0], 0)
+        points = min(-(-count // (settings.replicates or 1)), remaining)
+        rng = np.random.default_rng([settings.seed, len(runs)])
+        batch = settings.design.propose(self._state(runs, fit, remaining), points, rng)
+        return replicated(settings, batch, remaining, first=not len(runs))
+
+    def plan(
+        self, batch: Batch, start: int | None = None, outcomes: Sequence[Outcome] = ()
+    ) -> range:
+        """Record runs before they are made, in place of any from `start` on."""
+        start = len(self.ledger) if start is None else start
+        indices = np.arange(start, start + len(batch.points))
+        seeds = _seeds(self.settings.seed, indices)
+        numbered = tuple(replace(o, index=start + i) for i, o in enumerate(outcomes))
+        self.store.change(Change(start, batch.points, batch.weight, batch.tag, seeds, numbered))
+        return range(start, start + len(indices))
+
+    def keep_planned(self, start: int, keep: Mask) -> range:
+        """Thin out the runs from `start` on, which must all be pending and not started."""
+        runs, rows = self.ledger.runs(), start + np.flatnonzero(keep)
+        return self.plan(Batch(runs.points[rows], runs.weight[rows], runs.tag[rows]), start)
+
+    def take_given(self, outcomes: Sequence[Outcome]) -> None:
+        """Add runs made elsewhere, but not those that were added before."""
+        runs = self.ledger.runs()
+        known = Counter(
+            _content(runs.points[i], [v[i] for v in runs.outputs.values() if i not in runs.causes])
+            for i in np.flatnonzero(runs.tag == GIVEN)
+        )
+        fresh = []
+        for outcome in outcomes:
+            content = _content(outcome.point, list(outcome.outputs.values()))
+            known[content] -= 1
+            if known[content] < 0:
+                fresh.append(outcome)
+        if not fresh:
+            return
+        if cause := self.ledger.misfit(fresh):
+            raise InputError(f"The table's runs cannot join those in the store. {cause}")
+        points = np.array([outcome.point for outcome in fresh])
+        self.plan(Batch.of(points, 0, GIVEN), outcomes=fresh)
+        self.given += len(fresh)
+
+    def request(self, index: int) -> Request:
+        point, seed = self.ledger.row(index)
+        return Request(index, point, self.inputs.values(point), seed)
+
+    def refit(
+        self,
+        runs: Runs,
+        previous: Fit | None,
+        effort: Literal["thorough", "update"],
+        mapper: Mapper = map_here,
+    ) -> Fit:
+        """Raises TooFewRunsError. An update that seems to meet the tolerance is done thoroughly."""
+        context = FitContext(effort=effort, seed=self.settings.seed, map=mapper)
+        start = previous.surrogate if previous else None
+        surrogate = fit_surrogate(self.settings.model, self.inputs, runs, start, context)
+        earlier = [
+            step for step in (previous.history if previous else ()) if step[0] < surrogate.runs
+        ]
+        fit = Fit(surrogate, (*earlier, (surrogate.runs, surrogate.error)), effort == "thorough")
+        if not fit.thorough and self.meets_tolerance(fit):
+            return self.refit(runs, fit, "thorough", mapper)
+        return fit
+
+    def meets_tolerance(self, fit: Fit | None) -> bool:
+        tolerance = self.settings.tolerance
+        if fit is None or tolerance is None or fit.surrogate.runs < _FEWEST_TO_TRUST:
+            return False
+        return fit.surrogate.cautious_error <= tolerance
+
+    def is_current(self, fit: Fit | None) -> bool:
+        return fit is not None and fit.surrogate.runs == self.ledger.count(Status.DONE)
+
+    def result(self) -> Result:
+        runs, store = self.ledger.runs(), self.store
+        return Result(Overview.of(self.inputs, store.documents, Tally.of(runs), store.path), runs)
+
+    def _state(self, runs: Runs, fit: Fit | None, remaining: int) -> StudyState:
+        settings = self.settings
+        if settings.design_since:
+            earlier = np.arange(len(runs)) < settings.design_since
+            runs = replace(runs, tag=np.where(earlier & (runs.tag >= 0), GIVEN, runs.tag))
+        if fit is not None:
+            fitted, values = fit.surrogate.guide(runs)
+        else:
+            fitted, values = None, np.full(len(runs), np.nan)
+            for table in list(runs.outputs.values())[:1]:
+                values = np.where(runs.done, table.reshape(len(runs), -1).mean(axis=1), np.nan)
+        return StudyState(
+            inputs=self.inputs,
+            runs=runs,
+            values=values,
+            model=settings.model,
+            fitted=fitted,
+            failures=fit.surrogate.failures if fit else None,
+            remaining=remaining,
+            tolerance=settings.tolerance,
+            replicates=settings.replicates,
+            seed=settings.seed,
+        )
+
+
+def _content(point: object, outputs: Sequence[object]) -> tuple[bytes, frozenset[bytes]]:
+    return np.asarray(point).tobytes(), frozenset(np.asarray(v).tobytes() for v in outputs)
+
+
+def _seeds(study_seed: int, indices: Integers) -> Integers:
+    """Distinct for distinct runs, since every step below is one-to-one on 31 bits.
+
+    They fit the signed 32-bit integer that programs read, and have no arithmetic pattern for a
+    simple generator to pick up.
+    """
+    mask = 2**31 - 1
+    seeds = (indices + int(np.random.default_rng(study_seed).integers(1, 2**30))) & mask
+    for multiplier in (0x2C1B3C6D, 0x297A2D39):
+        seeds = ((seeds ^ (seeds >> 15)) * multiplier) & mask
+    return seeds ^ (seeds >> 15)

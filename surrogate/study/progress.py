@@ -1,0 +1,69 @@
+"""A build's progress on standard error: a live bar in a terminal, plain lines anywhere else."""
+
+import sys
+import time
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from surrogate.runs import Status
+from surrogate.study.planner import Planner
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_FIRST_LINE = 2.0  # seconds; the gaps between lines then grow, so that a long job's log stays short
+_LONGEST_GAP = 300.0
+
+
+class Progress:
+    def __init__(self, shown: bool) -> None:
+        self._shown = shown
+        self._bar: rich.progress.Progress | None = None
+        self._started = self._updated = time.monotonic()
+        self._finished_before: int | None = None
+        self._last_counts = ""
+
+    def say(self, words: str) -> None:
+        if self._shown:
+            print(words, file=sys.stderr, flush=True)
+
+    def update(self, planner: Planner, inherited: int = 0, last: bool = False) -> None:
+        ledger, budget, now = planner.ledger, planner.settings.budget, time.monotonic()
+        finished = len(ledger) - ledger.count(Status.PENDING) - planner.given
+        if self._finished_before is None:
+            self._finished_before = finished
+        elapsed, live = now - self._started, sys.stderr.isatty()
+        gap = 0.1 if live else min(max(_FIRST_LINE, elapsed / 4), _LONGEST_GAP)
+        if not self._shown or (now - self._updated < gap and not last):
+            return
+        self._updated = now
+        parts = [f"{finished:,}/{budget:,} runs", f"{ledger.count(Status.FAILED):,} failed"]
+        if planner.fit:
+            parts.append(f"error {planner.fit.surrogate.error:.2g}")
+        if inherited:
+            parts.append(f"waiting for {inherited} that an earlier build started")
+        counts = ", ".join(parts)
+        if (made := finished - self._finished_before) and finished < budget and not last:
+            left = timedelta(seconds=round(elapsed / made * (budget - finished)))
+            parts.append(f"{'up to' if planner.settings.tolerance else 'about'} {left} left")
+        if live:
+            self._draw(finished, budget, ", ".join(parts))
+        elif counts != self._last_counts:
+            self._last_counts = counts
+            self.say(f"[{timedelta(seconds=round(elapsed))}] {', '.join(parts)}")
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def _draw(self, finished: int, budget: int, words: str) -> None:
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, SpinnerColumn
+
+            columns = SpinnerColumn(), BarColumn(bar_width=24), "{task.description}"
+            self._bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+            self._bar.add_task(words)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=finished, total=budget, description=words)
