@@ -9,6 +9,7 @@ import numpy as np
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.models.base import FittedModel
 from surrogate.models.constant import varies
+from surrogate.numerics.hiss import Filtered, is_spiky, low_passed
 from surrogate.numerics.principal import principal_directions
 
 MOST_COMPONENTS = 64
@@ -47,6 +48,16 @@ class Compression:
     table: Matrix
     first: Integers
     group: Integers
+    filtered: Filtered | None = None  # set if white noise was taken out of `table`
+
+    @classmethod
+    def of(cls, table: Matrix, first: Integers, group: Integers) -> "Compression":
+        plain, changing = cls(table, first, group), varies(table)
+        if plain.exact or (filtered := low_passed(table[:, changing])) is None:
+            return plain
+        smooth = table.copy()
+        smooth[:, changing] = filtered.table
+        return cls(smooth, first, group, filtered)
 
     @cached_property
     def count(self) -> Integers:
@@ -118,14 +129,14 @@ class Compression:
         ]
         return np.asarray(1 - np.array(misses) / self.scores[:, : len(components)].var(axis=0))
 
-    def remainder(self, kept: Integers, signal_share: float) -> Remainder:
+    def remainder(self, kept: int, signal_share: float) -> Remainder:
         """`signal_share` is how much of what is left out seems to depend on the inputs.
 
         Given the scores, the basis is a least-squares fit to the runs. A run with leverage h is
         therefore missed by r / (1 - h) when it is left out, where r is its residual. The part of
         that which is noise is no error, but it has leaked into the basis in proportion to h.
         """
-        scores, basis = self.scores[:, kept], self.basis[kept]
+        scores, basis = self.scores[:, :kept], self.basis[:kept]
         points = len(scores)
         residual = self.centred - scores @ basis
         leverage = 1 / points + np.sum(scores**2 / np.sum(scores**2, axis=0), axis=1)
@@ -135,27 +146,39 @@ class Compression:
             (own + 1e-24 * whole) / np.maximum(1 - leverage, 1e-12) ** 2,
             whole * (points / (points - 1)) ** 2,
         )
-        freedom = max(points - 1 - len(kept), 1)
+        freedom = max(points - 1 - kept, 1)
         left = own.sum() / freedom
         noise = self._noise(residual, basis, left, signal_share) if left > 0 else 0.0
-        total = max(missed.mean() - noise, noise * (1 + len(kept)) / points)
-        pattern = np.einsum("ij,ij->j", *[residual if len(kept) < points - 1 else self.centred] * 2)
-        lost = total * pattern / pattern.sum() if pattern.any() else pattern
-        return Remainder(lost, noise / float(np.mean(1 / self.count)))
+        total = max(missed.mean() - noise, noise * (1 + kept) / points)
+        pattern = np.einsum("ij,ij->j", *[residual if kept < points - 1 else self.centred] * 2)
+        noise /= float(np.mean(1 / self.count))
+        if self.filtered:
+            total += self.filtered.signal_removed
+            noise += self.filtered.noise_removed
+        return Remainder(total * pattern / pattern.sum() if pattern.any() else pattern, noise)
 
     def _noise(self, residual: Matrix, basis: Matrix, left: float, signal_share: float) -> float:
         """How much of `left`, the residuals' variance summed over the values, is noise."""
         if self.exact:
             return 0.0
-        # Noise that is independent from value to value is rough, and needs every component.
-        rough = left * np.sum(np.diff(residual, 2) ** 2) / (6 * np.sum(residual[:, 1:-1] ** 2) or 1)
-        points, size = residual.shape
-        half = min(len(self.basis), points // 2, size // 2)
-        floor = self.variance_after[half] / ((1 - half / points) * (1 - half / size))
-        white = min(left, rough, 3 * floor)
+        white = min(left, self._white(residual, len(basis), left))
         if not len(self.gaps):
-            return float(white)
+            return white
         # Noise often differs from point to point, and few are repeated: they only set a limit.
         beyond = self.gaps - self.gaps @ basis.T @ basis
         measured = np.sum(beyond**2) / (2 * len(beyond)) * np.mean(1 / self.count)
         return float(min(max(white, left * (1 - signal_share)), 4 * measured))
+
+    def _white(self, residual: Matrix, kept: int, left: float) -> float:
+        """Noise that is independent from value to value: it is rough, and needs every component."""
+        points, size = residual.shape
+        if self.filtered:
+            frequencies = size / (1 + self.filtered.noise_removed / self.filtered.noise_left)
+            outside = self.filtered.noise_left * max(1 - kept / frequencies, 0)
+            return float(outside * np.mean(1 / self.count))
+        if not len(self.gaps) and is_spiky(residual):
+            return 0.0
+        rough = np.sum(np.diff(residual, 2) ** 2) / (6 * np.sum(residual[:, 1:-1] ** 2) or 1)
+        half = min(len(self.basis), points // 2, size // 2)
+        floor = self.variance_after[half] / ((1 - half / points) * (1 - half / size))
+        return float(min(left * rough, 3 * floor))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from surrogate.arrays import Integers, Matrix, Vector
+from surrogate.arrays import Matrix, Vector
 from surrogate.models.base import FittedModel
 from surrogate.models.components import UNPREDICTABLE, Compression
 from surrogate.models.constant import FittedConstant, varies
@@ -16,6 +16,7 @@ Effort: TypeAlias = Literal["thorough", "update", "reuse"]
 # The variance that compression may lose, as a share of the components' own squared error.
 LOSS = {"thorough": 0.1, "update": 0.5, "reuse": 0.5}
 FIRST_ROUND = 2
+PATIENCE = 4  # unpredictable components in a row, after which no more are tried
 LESSER: dict[Effort, Effort] = {"thorough": "update", "update": "reuse", "reuse": "reuse"}
 FULL_EFFORT = 2  # how many components, those with the largest errors, get the effort asked for
 
@@ -81,15 +82,15 @@ def fit_compressed(compression: Compression, before: Parts | None, effort: Effor
             )
         fits += yield jobs
         explained = compression.explained(fits, signs)
-        if count > 2 and explained[-2:].max() < UNPREDICTABLE:
+        if count > PATIENCE and explained[-PATIENCE:].max() < UNPREDICTABLE:
             break
         count = min(compression.needed(_allowed(fits, effort)), count + max(2, count // 2))
-    kept: Integers = np.arange(len(fits))
-    if not compression.exact:
-        kept = kept[(explained >= UNPREDICTABLE) | (kept == 0)]
+    kept = len(fits)
+    if not compression.exact:  # the last components may be nothing but noise
+        kept = 1 + int(np.flatnonzero(explained >= UNPREDICTABLE).max(initial=0))
     rest = compression.remainder(kept, float(np.clip(explained[-2:].mean(), 0, 1)))
-    offset = compression.centre - compression.centre @ basis[kept].T @ basis[kept]
-    return Parts(offset, basis[kept], tuple(fits[k] for k in kept), rest.lost, rest.noise)
+    offset = compression.centre - compression.centre @ basis[:kept].T @ basis[:kept]
+    return Parts(offset, basis[:kept], tuple(fits[:kept]), rest.lost, rest.noise)
 
 
 def _allowed(fits: "list[FittedModel] | tuple[FittedModel, ...]", effort: Effort) -> float:

@@ -188,7 +188,7 @@ def fit_surrogate(
         ordered = any(axis.values is not None for axis in runs.axes.get(name, ()))
         compressed[name] = not fitted_separately(table, ordered)
         rounds[name] = (
-            fit_compressed(Compression(table, first, group), before, context.effort)
+            fit_compressed(Compression.of(table, first, group), before, context.effort)
             if compressed[name]
             else fit_separately(table, len(first), before, context.effort)
         )

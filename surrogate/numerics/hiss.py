@@ -1,0 +1,55 @@
+"""Taking white noise out of many smooth series."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate.arrays import Matrix
+from surrogate.numerics.principal import principal_directions
+
+FEWEST_VALUES = 32
+MOST_KURTOSIS = 8.0  # it is 3 for normal noise
+PRICE = 4.0  # a kept frequency brings in noise through the mean and through each component
+
+
+class Filtered(NamedTuple):
+    """The variances are those of one row, summed over its values."""
+
+    table: Matrix
+    noise_left: float
+    noise_removed: float
+    signal_removed: float
+
+
+def is_spiky(residual: Matrix) -> bool:
+    """Whether a few values hold most of it, as for a moving spike and not for noise."""
+    squares = (residual / (np.abs(residual).max() or 1.0)) ** 2
+    return bool(np.mean(squares**2) > MOST_KURTOSIS * np.mean(squares) ** 2)
+
+
+def low_passed(table: Matrix) -> Filtered | None:
+    """Rows (n, p) without the frequencies that hold only white noise, or None if none do.
+
+    The cut is where Mallows' Cp puts it: after the last frequencies whose signal outweighs the
+    noise that they would bring into a fit.
+    """
+    from scipy.fft import dct, idct
+
+    rows, size = table.shape
+    if size < FEWEST_VALUES or rows < 8:
+        return None
+    spectrum = dct(table, norm="ortho")
+    upper = spectrum[:, size // 2 :]
+    noise = float(np.mean(upper**2))
+    # No direction of a matrix of noise holds more than the Marchenko-Pastur edge.
+    edge = noise * (np.sqrt(rows) + np.sqrt(upper.shape[1])) ** 2
+    if not noise or np.sum((upper @ principal_directions(upper, 1).T) ** 2) > 1.5 * edge:
+        return None
+    signal = np.mean(spectrum**2, axis=0) - noise
+    kept = 4 + int(1.25 * np.argmax(np.cumsum(signal - PRICE * noise / rows)))
+    if kept > size // 2:
+        return None
+    smooth = idct(spectrum[:, :kept], n=size, norm="ortho")
+    if is_spiky(table - smooth):
+        return None
+    return Filtered(smooth, noise * kept, noise * (size - kept), max(signal[kept:].sum(), 0.0))
