@@ -52,7 +52,9 @@ def kernel_ridge(
 
     # Points that the others predict worst weigh most here, as the tails do in the error.
     expected = guess.variance / np.maximum(1 - fit.leverage[apart], 1e-6)
-    surprise = max(1.0, fit.surprise, float(np.sum(missed[apart] ** 2) / expected.sum()))
+    # A kink sets the roughness that the Matérn profile expects everywhere, so it may overstate.
+    least = 0.1 if guess.profile == "matern" else 1.0
+    surprise = max(least, fit.surprise, float(np.sum(missed[apart] ** 2) / expected.sum()))
 
     spare = max(float(np.sum(1 - fit.leverage)), 1.0)
     share = misfit_share(guess.variance, spare, noise**2, repeats)

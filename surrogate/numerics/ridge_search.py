@@ -98,6 +98,10 @@ class Search:
     def with_each_profile(self, fit: Projection) -> list[Projection]:
         """Gaussians suit an entire link, multiquadrics a steep one, and the Matérn a kink."""
         others = [profile for profile in PROFILES if profile != fit.guess.profile]
+        if fit.guess.profile == "gaussian" and fit.guess.variance <= RESOLVED**2:
+            # No other profile betters a wide Gaussian that fits exactly.
+            narrowness = np.linalg.norm(fit.guess.metric, 2)
+            others = others[: int(np.searchsorted([0.6, 1.5], narrowness))]
         fits = [fit, *self.fit([fit.guess.with_profile(profile) for profile in others])]
         best = min(fits, key=lambda fit: fit.deviance)
         slopes = principal_directions(best.slopes)[1]
@@ -105,7 +109,7 @@ class Search:
             # The weak direction may only have made up for the wrong profile.
             lower = self.fit([_pruned(best).with_profile(best.guess.profile)])[0]
             if self.best([best, lower]) is lower or lower.guess.variance < (slopes[-1] / 2) ** 2:
-                return [lower]
+                return self.with_each_profile(lower)
         return fits
 
     def _sample(self, rng: np.random.Generator, share: float = 1.0) -> Any:

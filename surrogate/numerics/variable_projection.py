@@ -76,7 +76,6 @@ class Projection:
 def refine(data: Contrasts, guess: Guess, rounds: int, turn: bool = True) -> Projection:
     """Improve `guess` until the evidence stops rising. A stays as it is unless `turn`."""
     best = current = _Round(data, guess, turn, FLOOR)
-    enough = 0.5 * max(1, best.spare / 100)
     rate, last_slope, stalled = 1.0, np.zeros_like(guess.metric), 0
     for _ in range(rounds):
         slope = current.metric_slope()
@@ -84,10 +83,12 @@ def refine(data: Contrasts, guess: Guess, rounds: int, turn: bool = True) -> Pro
         rate *= 1.4 if agreement > 0 else 0.5 if agreement < 0 else 1
         last_slope = slope
         current = _Round(data, current.advanced(rate * slope), turn, FLOOR)
+        # Far from the noise, a few per cent of the residual is not worth another round.
+        enough = max(1, best.spare / 100) * (5 if best.variance < 1e-6 else 0.5)
         stalled = stalled + 1 if current.deviance > best.deviance - enough else 0
         if current.deviance < best.deviance:
             best = current
-        if stalled == 3:
+        if stalled >= (2 if best.variance < (1.5 * FLOOR) ** 2 else 3):
             break
     return best.finished()
 
@@ -162,16 +163,13 @@ class _Round:
         self.coefficients, self.loss = _penalised_fit(self.features, y, penalty, self.gram)
         self.variance = max(self.loss / self.spare, variances[choice])
         self.axes, scales, _ = np.linalg.svd(self.guess.metric)
-        log_scales = np.log(scales / USUAL_SCALE[self.guess.profile])
-        # Half the gradient of the prior. The evidence barely tells Matérn links of different
-        # widths apart, but only a wide one extrapolates in a straight line.
-        self.prior_pull = log_scales + 30 * log_scales.mean() * (self.guess.profile == "matern")
+        self.log_scales = np.log(scales / USUAL_SCALE[self.guess.profile])
         self.deviance = float(
             self.spare * np.log(self.variance)
             + self.loss / self.variance
             + link_cost[choice]
             + self.direction_cost
-            + log_scales @ self.prior_pull
+            + self.log_scales @ self.log_scales
             - 2 * np.log(self.data.scale).sum()
         )
 
@@ -185,7 +183,9 @@ class _Round:
         by_feature = self._unimitated() @ ((self.modes / shrunk) @ self.modes.T)
         by_feature -= np.outer(residuals / self.guess.variance, self.joint)
         by_point = self.basis.gradient(self.u, self.values, self.data.transposed(by_feature))
-        half = by_point.T @ self.u + (self.axes * self.prior_pull) @ self.axes.T
+        half = by_point.T @ self.u + (self.axes * self.log_scales) @ self.axes.T
+        if self.guess.profile == "matern":  # it stays wide, to extrapolate in straight lines
+            half -= np.trace(half) / len(half) * np.eye(len(half))
         slope: Matrix = (half + half.T) / (4 + 4 * np.sum(self.spectrum / shrunk) / self.guess.rank)
         return slope
 
