@@ -1,0 +1,61 @@
+"""What the rest may assume of every model in the catalogue."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+
+import surrogate as sg
+from surrogate.inputs import Inputs
+from surrogate.models.base import FitContext, Observations
+from surrogate.models.catalogue import MODELS
+from surrogate.saved import pack, unpack
+
+pytestmark = pytest.mark.parametrize("model", MODELS)
+INPUTS = Inputs.of({"a": (1e3, 2e3), "b": (1e-3, 3e-3), "c": sg.LogUniform(1, 4)})
+X, FRESH = INPUTS.sobol(100, seed=0), INPUTS.sobol(1024, seed=1)
+
+
+def truth(x):
+    """A kink, so that no model is exact and each has an error to state."""
+    return 2 + x[:, 0] * x[:, 1] / np.sqrt(x[:, 2]) + np.abs(x[:, 0] / 1e3 - 1.4)
+
+
+@cache
+def fitted(model, noise=0.0):
+    values = truth(X) + noise * np.random.default_rng(0).normal(size=len(X))
+    return MODELS[model]().fit(Observations.of(INPUTS, X, values), FitContext())
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.2])
+def test_the_stated_error_is_that_against_the_noise_free_truth(model, noise):
+    fit = fitted(model, noise)
+    miss = fit.predict(FRESH) - truth(FRESH)
+    assert 0.5 < fit.error / (np.sqrt(np.mean(miss**2)) / truth(FRESH).std()) < 2.5
+    assert np.mean(np.abs(miss) <= 1.96 * fit.spread(FRESH)) > 0.8
+    assert fit.held_out.shape == (len(X),)
+
+
+def test_the_gradient_matches_finite_differences(model):
+    fit, x = fitted(model), FRESH[:5]
+    steps = 1e-4 * FRESH.std(axis=0)
+    differences = [(fit.predict(x + h) - fit.predict(x - h)) / 2 for h in np.diag(steps)]
+    np.testing.assert_allclose(fit.gradient(x) * steps, np.transpose(differences), 1e-3, 1e-7)
+
+
+def test_a_saved_fit_predicts_the_same(model):
+    tree, numbers = pack(fitted(model))
+    restored = unpack(json.loads(json.dumps(tree, allow_nan=False)), numbers)
+    np.testing.assert_allclose(restored.predict(FRESH), fitted(model).predict(FRESH), rtol=1e-10)
+    np.testing.assert_allclose(restored.spread(FRESH), fitted(model).spread(FRESH), rtol=1e-6)
+    assert restored.describe() == fitted(model).describe()
+
+
+@pytest.mark.parametrize("effort", ["update", "reuse"])
+def test_a_warm_start_is_about_as_good_and_placed_points_count(model, effort):
+    x = INPUTS.sobol(110, seed=0)
+    data = Observations.of(INPUTS, x, truth(x), weight=np.zeros(len(x)))
+    warm = MODELS[model]().fit(data, FitContext(previous=fitted(model), effort=effort))
+    cold_miss, warm_miss = (np.std(f.predict(FRESH) - truth(FRESH)) for f in (fitted(model), warm))
+    assert warm_miss < 2 * cold_miss
