@@ -1,19 +1,20 @@
 """The seam between an executor and a simulator: one run in, its outcome out."""
 
-import errno
 import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from surrogate.inputs import Inputs
+from surrogate.errors import DISK_FULL
 from surrogate.runs import Outcome, Request
 from surrogate.simulators.returned import UnusableResultError, named_arrays
 from surrogate.simulators.source import PACKAGE, is_users_file
 
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+if TYPE_CHECKING:  # importing it would slow the start of every worker
+    from surrogate.inputs import Inputs
+
 LONGEST_HEADLINE = 1000
 LONGEST_TRACEBACK = 4000
 
@@ -57,12 +58,15 @@ class Simulator(ABC):
         """Named texts or digests that change when the simulator's answers may have changed."""
 
     @abstractmethod
-    def prepare(self, inputs: Inputs, folder: Path | None) -> Self:
+    def prepare(self, inputs: "Inputs", folder: Path | None) -> Self:
         """Refuse, before any run, what cannot work. Runs may keep their files under `folder`."""
 
     @abstractmethod
     def run(self, request: Request) -> Any:
         """A number, an array, or a mapping of names to them."""
+
+    def load(self) -> None:  # noqa: B027 - most have nothing to load
+        """Import the user's code, on a worker. An error here is no fault of any one run."""
 
     def reading(self) -> str:
         """A digest of how results are read from a run's files, or "" if runs leave none."""

@@ -13,17 +13,15 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from surrogate.errors import InputError, whole_number
-from surrogate.inputs import Inputs
+from surrogate.errors import DISK_FULL, InputError, whole_number
 from surrogate.runs import Request
 from surrogate.simulators import command_settings as settings
 from surrogate.simulators import run_folder
 from surrogate.simulators.base import (
-    DISK_FULL,
     RunFailedError,
     RunInterruptedError,
     Simulator,
@@ -35,6 +33,9 @@ from surrogate.simulators.result_files import STDERR, STDOUT
 from surrogate.simulators.returned import UnusableResultError, named_arrays
 from surrogate.simulators.source import digest
 from surrogate.simulators.templates import Template
+
+if TYPE_CHECKING:  # importing it would slow the start of every worker
+    from surrogate.inputs import Inputs
 
 Names: TypeAlias = str | Path | Sequence[str | Path]
 Files: TypeAlias = Names | Mapping[Any, Any]
@@ -125,7 +126,7 @@ class Command(Simulator):
         parser = self.results.parser and code_digest(self.results.parser.function)
         return digest(repr(vars(self.results) | {"parser": parser}))
 
-    def prepare(self, inputs: Inputs, folder: Path | None) -> Self:
+    def prepare(self, inputs: "Inputs", folder: Path | None) -> Self:
         ready = copy.copy(self)
         ready._read_sources()  # they may have been edited since, as between two cells of a notebook
         ready._seeded &= "seed" not in inputs.variables
@@ -145,6 +146,10 @@ class Command(Simulator):
                 raise InputError(f"{path} holds the runs' own folders. List what is in it instead.")
         ready._watched = run_folder.Watched(ready._sources())
         return ready
+
+    def load(self) -> None:
+        if self.results.parser:
+            self.results.parser.load()
 
     def folder_of(self, request: Request) -> Path:
         return self._root / str(request.index)
@@ -212,15 +217,19 @@ class Command(Simulator):
     def _execute(self, folder: Path, variables: Mapping[str, Any]) -> int:
         arguments, hidden = self.line.arguments(variables)
         with (folder / STDOUT).open("ab") as stdout, (folder / STDERR).open("ab") as stderr:
-            process = subprocess.Popen(
-                arguments,
-                cwd=folder,
-                env=self._process_environment(variables) | hidden | {"PWD": str(folder)},
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                process_group=0,
-            )
+            try:
+                process = subprocess.Popen(
+                    arguments,
+                    cwd=folder,
+                    env=self._process_environment(variables) | hidden | {"PWD": str(folder)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    process_group=0,
+                )
+            except (FileNotFoundError, PermissionError) as error:
+                fault = f"{arguments[0]} could not be started: {error.strerror}."
+                raise self._failure(fault, folder) from None
         try:
             return process.wait()
         finally:

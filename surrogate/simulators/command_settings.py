@@ -1,5 +1,6 @@
 """Checks of what a user gives `Command`, each of which returns the setting in one form."""
 
+import inspect
 import math
 import os
 import re
@@ -69,6 +70,10 @@ def result_files(
     if parser is not None:
         named = isinstance(parser, str)
         parser = UserCode.from_reference(parser, base) if named else UserCode(parser)
+        try:
+            inspect.signature(parser.function).bind(base)
+        except TypeError:
+            raise InputError("parser must take one argument: the folder of a run.") from None
     usual = () if parser else (STDOUT,) if patterns else ("results.json",)
     logs = {"stdout": STDOUT, "stderr": STDERR}
     return ResultFiles(

@@ -1,17 +1,20 @@
 """A Python function as the simulator."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from surrogate.errors import InputError, suggestion
-from surrogate.inputs import Inputs
 from surrogate.runs import Request
 from surrogate.simulators.base import Simulator
 from surrogate.simulators.fingerprint import code_digest
 from surrogate.simulators.user_code import UserCode
+
+if TYPE_CHECKING:  # importing it would slow the start of every worker
+    from surrogate.inputs import Inputs
 
 Parameter = inspect.Parameter
 
@@ -21,7 +24,7 @@ class Function(Simulator):
 
     def __init__(self, function: Callable[..., Any] | UserCode) -> None:
         self._code = function if isinstance(function, UserCode) else UserCode(function)
-        self._seed_is_input = False
+        self._seed_is_given = "seed" in getattr(self.function, "keywords", ())  # by a partial
         # Taken now, before any run can change what the function refers to.
         self._digest = code_digest(self._code.function)
 
@@ -46,12 +49,12 @@ class Function(Simulator):
 
     @property
     def seeded(self) -> bool:
-        return "seed" in self._kinds and not self._seed_is_input
+        return "seed" in self._kinds and not self._seed_is_given
 
     def fingerprint(self) -> dict[str, str]:
         return {"function": self._digest}
 
-    def prepare(self, inputs: Inputs, folder: Path | None) -> Self:
+    def prepare(self, inputs: "Inputs", folder: Path | None) -> Self:
         parameters, names = self._parameters(), list(inputs.variables)
         collectors = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
         named = [name for name, kind in self._kinds.items() if kind not in collectors]
@@ -76,8 +79,12 @@ class Function(Simulator):
                 )
         if inspect.iscoroutinefunction(self.function) or inspect.isgeneratorfunction(self.function):
             raise InputError(f"{place} must return its outputs, with no async and no yield.")
-        self._seed_is_input = "seed" in names
-        return self
+        ready = copy.copy(self)
+        ready._seed_is_given |= "seed" in names
+        return ready
+
+    def load(self) -> None:
+        self._code.load()
 
     def run(self, request: Request) -> Any:
         values = {**request.values, "seed": request.seed} if self.seeded else request.values

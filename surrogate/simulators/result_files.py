@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +14,13 @@ from surrogate.arrays import Vector
 from surrogate.errors import suggestion
 from surrogate.runs import Axis
 from surrogate.simulators.result_table import NUMBER, number, read_table
-from surrogate.simulators.returned import Labelled, UnusableResultError, leaves
+from surrogate.simulators.returned import BARE_OUTPUT, Labelled, UnusableResultError, leaves
 from surrogate.simulators.user_code import UserCode
 
 STDOUT, STDERR = "stdout.txt", "stderr.txt"
 
 _USUAL_AXIS = re.compile(r"(t|time|freq|frequency)(\W.*|_(s|ms|hz))?", re.IGNORECASE)
-_NEXT_VALUE = re.compile(rf"[\s=:]*({NUMBER}(?:[-+]\d{{3}}(?![\d.]))?(?!,\d)|\S*)")
+_NEXT_VALUE = re.compile(rf"[ \t=:]*({NUMBER}(?:[-+]\d{{3}}(?![\d.]))?(?![,.]?\d)|\S*)")
 _REST_OF_NUMBER = re.compile(r"\d|\.\d|[eEdD][-+]?\d")
 
 
@@ -59,7 +60,11 @@ class ResultFiles:
         try:
             if path.suffix.lower() == ".json" or text.lstrip()[:1] in ("{", "["):
                 return self._along_axis(dict(leaves(_json(text))))
-            columns = read_table(text, self.columns)
+            columns = read_table(text, self.columns, self.outputs)
+            if (self.axis or self.grid) and np.ndim(table := columns.get(BARE_OUTPUT, ())) == 2:
+                if table.shape[1] > 2:
+                    raise UnusableResultError("it has no header. Name its columns with columns.")
+                columns = {self.axis or "axis": table[:, 0], BARE_OUTPUT: table[:, 1]}
             if not self.axis and not self.grid:
                 columns = {n: c[0] if np.shape(c) == (1,) else c for n, c in columns.items()}
             return self._along_axis(columns)
@@ -155,12 +160,19 @@ def _text(path: Path) -> str:
 
 def _json(text: str) -> Any:
     try:
-        data = json.loads(text)
+        data = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise UnusableResultError(f"it is not valid JSON: {error}.") from None
     if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
         return {name: [row.get(name) for row in data] for name in data[0]}
     return data
+
+
+def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in members).items():
+        if count > 1:
+            raise UnusableResultError(f'it gives "{name}" twice.')
+    return dict(members)
 
 
 def _length(values: Any) -> int:

@@ -1,9 +1,15 @@
-"""Tables of numbers as programs print them: CSV, aligned columns, or `name = value` lines."""
+"""Tables of numbers as programs print them: CSV, aligned columns, or `name = value` lines.
+
+Unlike a table of runs that a person made, it may have no header, and nothing in it is skipped:
+a line that is not numbers may be the program's report of a failure.
+"""
 
 import csv
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,44 +17,56 @@ from surrogate.arrays import Matrix
 from surrogate.simulators.returned import BARE_OUTPUT, UnusableResultError
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
+TOP_LINES = 200  # a table's header lies within these
+
 # Fortran writes 1.5D+03, and drops the letter from a three-digit exponent: 0.15-102.
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[-+]?\d)|(?<=\d)(?=[-+]\d{3}(?![\d.]))")
-_REMARK = re.compile(r"\s*(?:#+|%+|!+|//)")
-_RULE = re.compile(r"[-=+_|,;:\s\"]*")
-_SETTING = re.compile(r"\s*([^\W\d][^=:,;]*?)\s*[=:]\s*(\S+)(?:\s+[^\s\d=:]+)?\s*")
-_UNIT = re.compile(r"\(.*\)|\[.*\]")
+_FORTRAN = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[dD]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})")
+_REMARK = re.compile(r"\s*(?:#+(?![A-Z/0]+[!?]?(?:[,;\t]|$))|%+|!+|//)")
+_RULE = re.compile(r"[-=+_|,;:\s\"`\x1a]*")
+_SETTING = re.compile(r"\s*([^\W\d][^=:,;]*)[=:]\s*(\S+)(?:\s+[^\s\d=:]+)?\s*")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-?")
+_USUAL_UNIT = re.compile(
+    r"(?:[pnuµmckMG]?(?:s|m|g|V|A|K|N|J|W|Pa|Hz|mol|rad|bar|ohm)"
+    r"|deg|°?C|min|h|%|[-/*^·()\[\]\d ]){,9}"
+)
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
 
 
 def number(text: str) -> float | None:
     """The value of `text`, in C's notation or Fortran's, or None if it is not a number."""
     try:
-        return float(_FORTRAN_EXPONENT.sub("e", text.replace("−", "-")))
+        return float(text.replace("−", "-"))
     except ValueError:
-        return None
+        match = _FORTRAN.fullmatch(text.strip())
+        return float("e".join(filter(None, match.groups()))) if match else None
 
 
-def read_table(text: str, names: Sequence[str] = ()) -> dict[str, Any]:
-    """The columns of the table in `text`, named by its header, or else by `names`.
+def read_table(
+    text: str, names: Sequence[str] = (), wanted: Collection[str] = ()
+) -> dict[str, Any]:
+    """The columns of the table in `text`, named by `names`, or else by its header.
 
-    A title may come before the table. From the first row of numbers on, every line must be one,
-    since anything else there may be the program's report of a failure.
+    If only some are `wanted`, the others are left out where they hold anything but numbers.
     """
-    lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if not _RULE.fullmatch(line)]
-    body = [(n, line) for n, line in lines if not _REMARK.match(line)]
+    lines = [_Line(n, t) for n, t in enumerate(text.splitlines(), 1) if not _RULE.fullmatch(t)]
+    body = [line for line in lines if not _REMARK.match(line.text)]
     if not body:
         raise UnusableResultError("it holds no numbers.")
-    if not names and (settings := _settings([line for _, line in body])):
+    delimiter = _delimiter(body[:TOP_LINES])
+    if not names and (settings := _settings(body, delimiter)):
         return settings
-    delimiter = next((mark for mark in ";\t,|" if mark in body[-1][1].strip()), " ")
-    start = next((i for i, (_, line) in enumerate(body) if _is_row(line, delimiter)), None)
-    if start is None:
-        raise UnusableResultError(f"it has no row of numbers, and ends with {body[-1][1][:80]!r}.")
-    table = _numbers(body[start:], delimiter)
-    width = table.shape[1]
-    if names and len(names) != width:
-        raise UnusableResultError(f"it has {width} columns, and columns names {len(names)}.")
-    above = [line for n, line in lines if n < body[start][0]]
+    start = _first_row(body[:TOP_LINES], delimiter)
+    rows, above = body[start:], [line.text for line in lines if line < body[start]]
+    width = max(len(_cells(row.text, delimiter)) for row in rows[:TOP_LINES])
     names = names or _header(above, delimiter, width)
+    if names and len(names) < width:
+        raise UnusableResultError(f"it has {width} columns, and columns names {len(names)}.")
+    spare = {i for i, name in enumerate(names) if not name or (wanted and name not in wanted)}
+    table = _numbers(rows, delimiter, len(names) or width, spare)
     if not names:
         return {BARE_OUTPUT: table[:, 0] if width == 1 else table[0] if len(table) == 1 else table}
     columns: dict[str, Any] = {}
@@ -59,83 +77,115 @@ def read_table(text: str, names: Sequence[str] = ()) -> dict[str, Any]:
     return columns
 
 
+def _delimiter(lines: list[_Line]) -> str:
+    """That of most lines that start with a number, or else of the last line."""
+    rows = [line for line in lines if re.match(r'[\s|"]*[-+−]?\.?\d', line.text)]
+    texts = [row.text.strip().strip("|") for row in rows or lines[-1:]]
+    common = (mark for mark in ";\t|," if 2 * sum(mark in text for text in texts) >= len(texts))
+    return next(common, " ")
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " " and '"' not in line:
-        return line.split()
-    line = line.strip(" |" if delimiter != "\t" else " ").rstrip(f"{delimiter} \t")
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        return line.replace("|", " ").split()
+    line = line.strip(" |").rstrip(f"{delimiter} \t")
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
 
-def _is_row(line: str, delimiter: str) -> bool:
-    """Whether `line` starts with a number, and has more to it than a title's year."""
-    cells = [cell.replace(",", ".") for cell in _cells(line, delimiter)]
-    numeric = [number(cell) is not None or not cell.strip("*") for cell in cells]
-    return bool(cells) and 2 * sum(numeric) >= len(cells) + (not numeric[0]) and cells != [""]
+def _value(cell: str, delimiter: str) -> float | None:
+    """A comma is a decimal mark only where it cannot be the mark between thousands."""
+    if delimiter != "," and (delimiter == ";" or not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell)):
+        cell = cell.replace(",", ".")
+    return number(cell)
 
 
-def _settings(lines: list[str]) -> dict[str, float] | None:
+def _first_row(lines: list[_Line], delimiter: str) -> int:
+    """Where the numbers start: below any title, count of rows, header and units."""
+    cells = [_cells(line.text, delimiter) for line in lines]
+    values = [[_value(cell, delimiter) is not None for cell in row] for row in cells]
+    widths = Counter(len(row) for row in values if any(row))
+    if not widths:
+        raise UnusableResultError(f"it has no row of numbers, and ends {lines[-1].text[:80]!r}.")
+    width = max(reversed(widths), key=widths.__getitem__)
+    headers = [i for i, row in enumerate(values[:-1]) if len(row) >= width and not any(row)]
+    full = next((i for i, row in enumerate(values) if len(row) == width and all(row)), len(values))
+    after = max((i + 1 for i in headers if i < full), default=0)
+    for i, row in enumerate(values[after:], after):
+        if any(row) and (after or row[0] or len(row) == width):
+            return i
+    raise UnusableResultError(f"it has no row of numbers, and ends {lines[-1].text[:80]!r}.")
+
+
+def _settings(lines: list[_Line], delimiter: str) -> dict[str, Any] | None:
     """Lines such as "stress = 12.5 MPa" or "stress,12.5", below at most one line of heading."""
     pairs = []
     for line in lines:
-        delimiter = next((mark for mark in ";\t," if mark in line.strip()), " ")
-        match = _SETTING.fullmatch(line)
-        pairs.append(list(match.groups()) if match else _cells(line, delimiter))
-        if len(pairs[-1]) != 2 or number(pairs[-1][0]) is not None:
+        match = _SETTING.fullmatch(line.text)
+        pairs.append([match[1].strip(), match[2]] if match else _cells(line.text, delimiter))
+        if len(pairs[-1]) != 2 or _value(pairs[-1][0], delimiter) is not None:
             return None
-    if len(pairs) > 1 and number(pairs[0][1]) is None and not _SETTING.fullmatch(lines[0]):
-        del pairs[0]
-    if all(number(text) is None for _, text in pairs):
+    values = [(name, text, _value(text, delimiter)) for name, text in pairs]
+    if values[0][2] is None and not _SETTING.fullmatch(lines[0].text):
+        del values[0]
+    if all(value is None for _, _, value in values):
         return None
-    if len(dict(pairs)) < len(pairs):
+    settings = {name: text if value is None else value for name, text, value in values}
+    if len(settings) < len(values):
         raise UnusableResultError("it gives one name several values. Pick one with patterns.")
-    return {name: text if (value := number(text)) is None else value for name, text in pairs}
+    return settings
 
 
-def _numbers(rows: list[tuple[int, str]], delimiter: str) -> Matrix:
-    lines = [line for _, line in rows]
-    try:
-        spacing = None if delimiter == " " else delimiter
-        return np.loadtxt(lines, delimiter=spacing, ndmin=2, quotechar='"', comments=None)
-    except ValueError:
-        pass  # the slower way below knows more notations, and names a bad cell
-    table: list[list[float]] = []
-    for line_number, line in rows:
-        cells = _cells(line, delimiter)
-        values = [number(cell.replace(",", ".") if delimiter == ";" else cell) for cell in cells]
-        if None in values:
-            column = values.index(None)
+def _numbers(rows: list[_Line], delimiter: str, width: int, spare: Collection[int]) -> Matrix:
+    with suppress(ValueError):  # the slower way below knows more notations, and names a bad cell
+        texts, gap = [row.text for row in rows], delimiter.strip(" ") or None
+        if (fast := np.loadtxt(texts, delimiter=gap, ndmin=2, comments=None)).shape[1] == width:
+            return fast
+    table = np.full((len(rows), width), np.nan)
+    for i, row in enumerate(rows):
+        cells = _cells(row.text, delimiter)
+        if delimiter != " " and row.text.count(delimiter) >= width - 1:
+            cells += [""] * (width - len(cells))
+        if len(cells) != width:
             raise UnusableResultError(
-                f"line {line_number}, column {column + 1}: {cells[column][:40]!r} is not a number."
+                f"line {row.number} has {len(cells)} values, not {width}: {row.text[:60]!r}."
             )
-        if table and len(values) != len(table[0]):
-            raise UnusableResultError(
-                f"line {line_number} has {len(values)} values, and the rows above {len(table[0])}."
-            )
-        table.append([value for value in values if value is not None])
-    return np.array(table)
+        for column, cell in enumerate(cells):
+            if (value := _value(cell, delimiter)) is not None:
+                table[i, column] = value
+            elif column not in spare:
+                raise UnusableResultError(
+                    f"line {row.number}, column {column + 1}: {cell[:40]!r} is not a number."
+                )
+    return table
 
 
 def _header(above: list[str], delimiter: str, width: int) -> list[str]:
-    """The nearest line of names above the numbers. It may be a comment, or sit above units."""
-    for line in reversed(above):
-        bare = _REMARK.sub("", line, count=1) if _REMARK.match(line) else line
-        options = [_cells(bare, delimiter)]
-        if delimiter == " ":
-            options += [
-                re.split(r"\s{2,}|\t", bare.strip()),
-                re.split(r"\s+(?![(\[])", bare.strip()),
-            ]
-        elif _REMARK.match(line):
-            options.append(bare.split())
-        if all(_UNIT.fullmatch(cell) or not cell for cell in options[0]):
-            continue
-        for cells in options:
-            if len(cells) == width and not (width == 1 and len(bare.split()) > 3):
-                return cells
-        if not _REMARK.match(line) and (width > 1 or len(options[0]) > 1 > len(bare.split()) - 1):
-            raise UnusableResultError(
-                f"its header {line.strip()[:80]!r} does not name its {width} columns. "
-                "Name them with columns."
-            )
+    """The line of names above the numbers. It may be a comment, or have units below it."""
+    plain = [line for line in above if not _REMARK.match(line)]
+    remarks = [_REMARK.sub("", line, count=1) for line in above if _REMARK.match(line)]
+    candidates = [_names(line, delimiter, width) for line in plain[-2:] or remarks]
+    fitting = [names for names in candidates if names and not all(map(_UNIT.fullmatch, names))]
+    if plain and width > 1 and not candidates[-1]:
+        raise UnusableResultError(
+            f"its header {plain[-1].strip()[:80]!r} does not name its {width} columns. "
+            "Name them with columns."
+        )
+    if plain and len(fitting) == 2 and all(map(_USUAL_UNIT.fullmatch, fitting[1])):
+        return fitting[0]
+    return fitting[-1] if fitting and (candidates[-1] or not plain) else []
+
+
+def _names(line: str, delimiter: str, width: int) -> list[str]:
+    """`line` cut into a name for each column, or nothing if it is not that."""
+    options = [_cells(line, delimiter)]
+    if delimiter not in line.strip() or delimiter == " ":
+        options += [re.split(gap, line.strip()) for gap in (r"\s{2,}|\t", r"\s+(?![\s(\[])")]
+    if width == 1:
+        options = options[-1:]  # a sentence above one number is a message, and not its name
+    for names in options:
+        # Between commas, a row's last cells may be empty, so that it seems the narrower.
+        fits = len(names) == width or (len(names) > width and delimiter != " ")
+        if fits and all(number(name) is None for name in names):
+            return names
     return []

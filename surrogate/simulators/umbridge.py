@@ -4,12 +4,11 @@ import copy
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from surrogate.errors import InputError, suggestion
-from surrogate.inputs import Inputs
 from surrogate.runs import Request
 from surrogate.simulators.base import (
     RunFailedError,
@@ -19,6 +18,9 @@ from surrogate.simulators.base import (
 )
 from surrogate.simulators.command_settings import texts
 from surrogate.simulators.returned import BARE_OUTPUT
+
+if TYPE_CHECKING:  # importing it would slow the start of every worker
+    from surrogate.inputs import Inputs
 
 PATIENCE = 10.0  # seconds for a server to accept a connection
 SEED_FIELD = "{{ seed }}"
@@ -66,7 +68,7 @@ class UMBridge(Simulator):
             "outputs": ", ".join(self.outputs),
         }
 
-    def prepare(self, inputs: Inputs, folder: Path | None) -> Self:
+    def prepare(self, inputs: "Inputs", folder: Path | None) -> Self:
         ready = copy.copy(self)
         try:
             ready._introduce()

@@ -27,8 +27,8 @@ class Origin(NamedTuple):
 class UserCode:
     """A callable that can be sent to a process that lacks this one's import path.
 
-    It is unpacked on first use, so that a module missing on a worker fails a run, with its cause,
-    and not the worker. One that was named in a study file is imported again there, since what it
+    It is unpacked on first use, so that a module missing on a worker is reported, and does not
+    end the worker. One that was named in a study file is imported again there, since what it
     refers to (a compiled library, an open file) need not survive pickling.
     """
 
@@ -57,6 +57,9 @@ class UserCode:
 
     @property
     def function(self) -> Callable[..., Any]:
+        return self.load()
+
+    def load(self) -> Callable[..., Any]:
         if self._function is None:
             sys.path += [folder for folder in self._import_path if folder not in sys.path]
             self._function = (

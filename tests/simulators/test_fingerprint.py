@@ -120,7 +120,8 @@ STATEFUL = [
     "calls = []\nf = lambda x: calls.append(x) or x * K",
     "import functools\ndef g(log, k, x):\n    log.append(x)\n    return x * k\n"
     "f = functools.partial(g, [], K)",
-    "class Model:\n    made = 0\n    def __init__(self, k):\n        self.k, self.n, self.log = k, 0, []\n"
+    "class Model:\n    made = 0\n"
+    "    def __init__(self, k):\n        self.k, self.n, self.log = k, 0, []\n"
     "    def __call__(self, x):\n        self.n += 1\n        Model.made += 1\n"
     "        self.log.append(x)\n        return x * self.k\nf = Model(K)",
     "class Tally:\n    n = 0\n    def up(self):\n        self.n += 1\ntally = Tally()\n"

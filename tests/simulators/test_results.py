@@ -1,0 +1,151 @@
+"""Results files are read rightly, or fail the run. They are never misread."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from surrogate.simulators.command_settings import result_files
+from surrogate.simulators.result_table import read_table
+from surrogate.simulators.returned import UnusableResultError, named_arrays
+
+
+@pytest.fixture
+def read(tmp_path):
+    def reader(text, patterns=None, **layout):
+        (tmp_path / "out").write_bytes(text.encode())
+        layout = dict.fromkeys(["columns", "outputs", "axis", "grid"]) | layout
+        files = result_files(Path(), "out", patterns, None, **layout)
+        outputs, axes = named_arrays(files.read(tmp_path, {"length": 2.0}))
+        found = {name: values.tolist() for name, values in outputs.items()}
+        return found | {f"@{axis.name}": axis.values.tolist() for (axis,) in axes.values()}
+
+    return reader
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,v\n0,1.5\n2,-2500\n",
+        "\ufefftime, v\r\n0, 1.5\r\n\r\n2, -2500\r\n",
+        '"time","v"\n"0","1.5"\n"2","-2500"\n',
+        "time,v,\n0,1.5,\n2,-2500,\n",
+        ",time,v\n0,0,1.5\n1,2,-2500\n",
+        "time;v\n0;1,5\n2;-2500\n",
+        "time\tv\n0\t1,5\n2\t-2500\n",
+        "time v\n0\t1.5\n2\t-2500\n",
+        "Results of case 7\n\n time    v\n ----  ----\n 0.0D0  0.15D+01\n 2.  -0.25+004\n",
+        "# made by a solver\n# time v\n0 1.5\n# halfway\n2 -2500\n",
+        "# time v\n# case 7\n0 1.5\n2 -2500\n",
+        "2\ntime v\n0 1.5\n2 -2500\n",
+        "time v\n[s] [V]\n0 1.5\n2 -2500\n",
+        "time,v\ns,V\n0,1.5\n2,-2500\n",
+        "| time | v |\n|---|---|\n| 0 | 1.5 |\n| 2 | -2500 |\n",
+        "time v time v\n0 1.5 0 1.5\n2 -2500 2 -2500\n",
+        "length,time,v\n2,0,1.5\n2,2,-2500\n",
+        '{"time": [0, 2], "v": [1.5, -2500], "length": 2.0}',
+        '[{"time": 0, "v": 1.5}, {"time": 2, "v": -2500}]',
+    ],
+)
+def test_one_series_however_it_is_written(read, text):
+    assert read(text) == {"v": [1.5, -2500], "@time": [0, 2]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n1.5,2\n",
+        "a b\n1.5 2",
+        "a = 1.5 MPa\nb=2.D0\n",
+        "a: 1.5\nb: 2\n",
+        "a 1.5\nb 2\n",
+        "name,value\na,1.5\nb,2\n",
+        '{"a": 1.5, "b": 2}',
+    ],
+)
+def test_named_numbers_however_they_are_written(read, text):
+    assert read(text) == {"a": 1.5, "b": 2}
+
+
+def test_numbers_with_no_names(read):
+    assert read(" 0.15-102\n") == {"y": 0.15e-102}
+    assert read("Starting the solver\n3\n") == {"y": 3}
+    assert read("1\n2\n") == read("1 2\n") == read("[1, 2]") == {"y": [1, 2]}
+    assert read("1 2\n3 4\n", columns=["t", "v"]) == {"v": [2, 4], "@t": [1, 3]}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("t,v\n0,1\n1\n", "line 3 has 1 values"),
+        ("t,v\n0,1\n1,\n", "line 3"),
+        ("t,v\n0,\n1,2\n", "line 2"),
+        ("t v\n0 ******\n1 2\n", "line 2, column 2"),
+        ("t v\n0 1\nError: diverged\n", "line 3"),
+        ("t,v\n0,1\nError: diverged\n", "line 3"),
+        ("t,u,v\n0,bad,bad\n1,2,3\n", "line 2"),
+        ("t v\n0 1\n1 -nan\n", "NaN"),
+        ("t v\n", "no row of numbers"),
+        ("t,v\n0,1,5\n", "does not name its 3 columns"),
+        ("a a\n1 2\n", "two columns"),
+        ("a = 1\na = 2\n", "several values"),
+        ("a = 1\nb = ****\n", '"b" is'),
+        ('{"v": 1, "status": "diverged"}', "list those that are under outputs"),
+        ('{"v": null}', "None"),
+        ('{"v": 1, "v": 2}', "twice"),
+    ],
+)
+def test_a_damaged_file_fails_the_run(read, text, cause):
+    with pytest.raises(UnusableResultError, match=cause):
+        read(text)
+
+
+def test_outputs_chooses_among_the_results(read):
+    assert read('{"v": 1, "solver": "lu"}', outputs=["v"]) == {"v": 1}
+    assert read("case,v,w\nfirst,1,\n", outputs=["v"]) == {"v": 1}
+    with pytest.raises(UnusableResultError, match='Did you mean "volts"'):
+        read("volts\n1\n", outputs=["volt"])
+
+
+def test_a_grid_puts_any_steps_on_the_same_times_and_never_extrapolates(read):
+    expected = {"v": [0, 2, 4], "@s": [0, 1, 2]}
+    assert read("s v\n0 0\n0.3 0.6\n2 4\n", grid=[0, 2, 3]) == expected
+    assert read("v s\n6 3\n0 0\n", grid=[0, 2, 3], axis="s") == expected
+    assert read("0 0\n2 4\n", grid=[0, 2, 3]) == {"y": [0, 2, 4], "@axis": [0, 1, 2]}
+    for text, cause in [
+        ("s v\n0 0\n1.9 4\n", "covers 0 to 1.9"),
+        ("s v\n0 0\n0.2 nan\n0.4 1\n2 4\n", "NaN"),
+        ("s v\n0 0\n2 4\n0 1\n", "rises and falls"),
+    ]:
+        with pytest.raises(UnusableResultError, match=cause):
+            read(text, grid=[0, 2, 3])
+
+
+def test_a_pattern_takes_the_whole_of_the_last_number(read):
+    log = "drag = 9\ndrag = -1.5D-03, lift: 2N\n"
+    assert read(log, {"drag": "drag", "lift": r"lift: (\d)"}) == {"drag": -0.0015, "lift": 2}
+    for text, pattern, cause in [
+        (log, r"drag = (-?[\d.]+)", "took only"),
+        (log, r"drag = -?([\d.D-]+)", "took only"),
+        (log + "drag = NaN\n", "drag =", "NaN"),
+        (log + "drag = *****\n", "drag =", "not a number"),
+        ("drag = 1,5\n", "drag =", "not a number"),
+        ("drag =\n7 steps\n", "drag =", "not a number"),
+        (log, "thrust", "nothing in out matches"),
+    ]:
+        with pytest.raises(UnusableResultError, match=cause):
+            read(text, {"drag": pattern})
+
+
+@settings(max_examples=100, derandomize=True, database=None)
+@given(
+    st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 3), min_size=1),
+    st.sampled_from([",", ", ", ";", "\t", "   "]),
+    st.sampled_from("eEdD"),
+)
+def test_printed_numbers_come_back_exactly(rows, gap, letter):
+    lines = [gap.join(f"{x:.17e}".replace("e", letter) for x in row) for row in rows]
+    columns = read_table("\n".join([gap.join("abc"), *lines]))
+    assert np.array_equal([columns[name] for name in "abc"], np.transpose(rows))
