@@ -1,29 +1,30 @@
-"""Runs made one after another in this process."""
+"""Runs made one after another, with no Dask: in this process, or in one guarded child."""
 
+import io
+import os
 import sys
+import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from typing import Any
 
-from surrogate.errors import BuildError
+from surrogate.execution.backlog import Backlog
 from surrogate.execution.base import Executor, Recorder
+from surrogate.execution.child import try_run, with_output
+from surrogate.execution.messages import SHARED_FSYNC, Assignment, Interruption, Report
+from surrogate.execution.processes import TAIL, flush_c_streams
+from surrogate.execution.slot import Slot
 from surrogate.runs import Outcome, Request
-from surrogate.simulators.base import Simulator, attempt
-
-SHARED_FSYNC = 0.02
+from surrogate.simulators.base import Simulator
 
 
-class Inline(Executor):
+class Serial(Executor):
     blocking = True
 
-    def __init__(self, simulator: Simulator, recorder: Recorder | None) -> None:
-        self._simulator = simulator
-        self._recorder = recorder
-        self._queue: deque[Request] = deque()
-        self._finished: list[Outcome] = []
-        self._fault: OSError | None = None
+    def __init__(self, recorder: Recorder | None) -> None:
+        self._backlog = Backlog(recorder)
 
     @property
     def slots(self) -> int:
@@ -31,36 +32,130 @@ class Inline(Executor):
 
     @property
     def capacity(self) -> int:
-        return 1
+        return 1  # whatever the runs' speed, so that the same seed gives the same study
 
     def submit(self, requests: Sequence[Request]) -> None:
-        self._queue.extend(requests)
-
-    def collect(self, timeout: float) -> list[Outcome]:
-        if self._fault:
-            raise BuildError(f"A finished run could not be saved: {self._fault}.")
-        end = time.monotonic() + min(timeout, SHARED_FSYNC)
-        with redirect_stdout(sys.stderr):
-            while self._queue and timeout > 0:
-                self._finished.append(attempt(self._simulator, self._queue[0]))
-                self._queue.popleft()
-                if time.monotonic() > end:
-                    break
-        finished, self._finished = self._finished, []
-        if finished and self._recorder:
-            try:
-                self._recorder.record(finished)
-            except OSError as error:
-                self._fault = error
-        return finished
+        self._backlog.add(requests)
 
     def withdraw(self) -> list[int]:
-        indices = [request.index for request in self._queue]
-        self._queue.clear()
-        return indices
+        return self._backlog.withdraw()
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return [function(item) for item in items]
 
     def close(self) -> None:
-        self._queue.clear()
+        self._backlog.withdraw()
+
+
+class Inline(Serial):
+    """In this process, where a debugger can follow. What runs print goes to standard error."""
+
+    def __init__(self, simulator: Simulator, recorder: Recorder | None) -> None:
+        super().__init__(recorder)
+        self._simulator, self._recorder = simulator, recorder
+        self._held: list[Outcome] = []
+        self._saving = threading.Lock()
+
+    def collect(self, timeout: float) -> list[Outcome]:
+        end = time.monotonic() + min(timeout, SHARED_FSYNC)
+        # The next run may prove slow, and those before it must not wait for it to be saved.
+        saver = threading.Timer(1.5 * SHARED_FSYNC, self._save)
+        if timeout > 0 and self._recorder and len(self._backlog) > 1:
+            saver.start()
+        try:
+            with _diverted_output() as echo:
+                while timeout > 0 and (bundle := self._backlog.take(most=1)):
+                    self._run(bundle[0], echo)
+                    if time.monotonic() > end:
+                        break
+        finally:
+            saver.cancel()
+            self._save()
+        return self._backlog.collect(0)
+
+    def _run(self, request: Request, echo: "_Echo") -> None:
+        echo.tail = ""
+        try:
+            result = try_run(self._simulator, request)
+        except BaseException:
+            self._backlog.settle([request], Report())
+            raise
+        if isinstance(result, Interruption):
+            self._backlog.settle([request], Report(interruption=result))
+        elif isinstance(result, str):
+            self._backlog.settle([request], Report(fault=result))
+        else:
+            if result.cause is not None:
+                result = replace(result, cause=with_output(result.cause, echo.tail))
+            with self._saving:
+                self._held.append(result)
+
+    def _save(self) -> None:
+        with self._saving:
+            held, self._held = self._held, []
+            self._backlog.settle([], Report(unrecorded=held))
+
+
+class Guarded(Serial):
+    """In a child process, for a simulator that has a timeout or starts programs."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        super().__init__(assignment.recorder)
+        self._assignment = assignment
+        self._slot = Slot(assignment, in_driver=True)
+        self._bundle: list[Request] = []
+
+    def collect(self, timeout: float) -> list[Outcome]:
+        if timeout > 0 and not self._bundle and (bundle := self._backlog.take()):
+            if self._slot.ended:
+                self._slot = Slot(self._assignment, in_driver=True)
+            self._bundle = bundle
+            self._slot.start(bundle)
+        try:
+            if self._bundle and (report := self._slot.report(timeout)):
+                bundle, self._bundle = self._bundle, []
+                self._backlog.settle(bundle, report)
+        except EOFError:
+            bundle, self._bundle = self._bundle, []
+            self._backlog.lose(bundle, self._backlog.recover(bundle))
+        return self._backlog.collect(0)
+
+    def close(self) -> None:
+        super().close()
+        self._slot.end()
+
+
+class _Echo(io.TextIOBase):
+    """Passes text on to standard error, which a progress bar makes room for, and keeps its end."""
+
+    encoding = "utf-8"
+    tail = ""
+
+    def write(self, text: str) -> int:
+        self.tail = (self.tail + text)[-TAIL:]
+        return sys.stderr.write(text)
+
+    def flush(self) -> None:
+        if not sys.stderr.closed:
+            sys.stderr.flush()
+
+    def fileno(self) -> int:
+        return 2
+
+    @property
+    def buffer(self) -> Any:
+        return sys.stderr.buffer
+
+
+@contextmanager
+def _diverted_output() -> Iterator[_Echo]:
+    """Keeps standard output for results, from compiled code as well as from Python."""
+    echo, kept = _Echo(), os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(echo):  # type: ignore[type-var]
+            yield echo
+    finally:
+        flush_c_streams()
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -1,0 +1,129 @@
+"""The driver's books: runs waiting, outcomes not yet collected, and runs to be made again."""
+
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+from surrogate.errors import BuildError
+from surrogate.execution.base import Recorder
+from surrogate.execution.messages import BUNDLE, SHARED_FSYNC, Interruption, Report
+from surrogate.runs import Outcome, Request
+
+MOST_INTERRUPTIONS = 3  # of one run, while its worker lived
+MOST_LOSSES = 10  # of workers, each while it was making the same run
+_OVERHEAD = 0.001  # seconds that a run takes beside the simulator's own
+
+
+class Backlog:
+    """Runs stay here until a slot is free, so that they start in order and can be taken back.
+
+    Any thread may call any method.
+    """
+
+    def __init__(self, recorder: Recorder | None) -> None:
+        self._recorder = recorder
+        self._changed = threading.Condition()
+        self._waiting: deque[Request] = deque()
+        self._finished: list[Outcome] = []
+        self._interruptions: Counter[int] = Counter()
+        self._losses: Counter[int] = Counter()
+        self._pace = math.inf  # seconds a run, lately
+        self.fault: str | None = None
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def bundle_size(self) -> int:
+        return 1 if self._pace > SHARED_FSYNC else int(BUNDLE / (self._pace + _OVERHEAD))
+
+    def add(self, requests: Sequence[Request]) -> None:
+        with self._changed:
+            self._waiting.extend(requests)
+
+    def take(self, sharers: int = 1, most: int | None = None) -> list[Request]:
+        """The next bundle, leaving as much for each of the other `sharers`."""
+        with self._changed:
+            size = min(most or self.bundle_size, math.ceil(len(self._waiting) / sharers))
+            return [] if self.fault else [self._waiting.popleft() for _ in range(size)]
+
+    def withdraw(self) -> list[int]:
+        with self._changed:
+            indices = [request.index for request in self._waiting]
+            self._waiting.clear()
+        return indices
+
+    def stop(self, fault: str) -> None:
+        with self._changed:
+            self.fault = self.fault or fault
+            self._changed.notify_all()
+
+    def collect(self, timeout: float) -> list[Outcome]:
+        """A fault is raised only when every outcome in hand has been returned."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._finished or self.fault, timeout)
+            finished, self._finished = self._finished, []
+            if self.fault and not finished:
+                raise BuildError(self.fault)
+        return finished
+
+    def settle(self, bundle: Sequence[Request], report: Report) -> None:
+        """Enter what came of a bundle. Its runs that have no outcome go back to the front."""
+        unrecorded, fault = list(report.unrecorded), report.fault
+        if report.interruption:
+            unrecorded += self._give_up(report.interruption)
+        if unrecorded and self._recorder:
+            try:
+                self._recorder.record(unrecorded)
+            except OSError as error:
+                fault = (
+                    f"A finished run could not be written to the store: {error}. If the disk is "
+                    "full, free some space. Then start the same build again to go on."
+                )
+        outcomes = report.recorded + unrecorded
+        done = {outcome.index for outcome in outcomes}
+        with self._changed:
+            self._waiting.extendleft(r for r in reversed(bundle) if r.index not in done)
+            self._finished += outcomes
+            self.fault = self.fault or fault
+            if outcomes:
+                # Quick to see that runs are slow, and slow to trust that they are quick.
+                pace = sum(outcome.seconds for outcome in outcomes) / len(outcomes)
+                self._pace = pace if self._pace == math.inf else max(pace, self._pace / 2)
+            self._changed.notify_all()
+
+    def recover(self, bundle: Sequence[Request]) -> list[Outcome]:
+        """What a lost worker had recorded of its bundle, once its keeper has had its last word."""
+        if not self._recorder:
+            return []
+        indices = [request.index for request in bundle]
+        while self._recorder.still_running().intersection(indices) and not self.fault:
+            time.sleep(0.05)
+        return self._recorder.recorded(indices)
+
+    def lose(self, bundle: Sequence[Request], recovered: list[Outcome]) -> None:
+        """Enter a bundle whose worker was lost."""
+        report, first = Report(recorded=recovered), bundle[0].index
+        self._losses[first] += not recovered
+        if self._losses[first] >= MOST_LOSSES:
+            report.fault = (
+                f"{MOST_LOSSES} workers in a row were lost while making run {first}. It may need "
+                "more memory or time than a worker has. Finished runs are kept."
+            )
+        self.settle(bundle, report)
+
+    def _give_up(self, interruption: Interruption) -> list[Outcome]:
+        """The failure to record, if this run has been interrupted too often for chance."""
+        outcome = interruption.outcome
+        self._interruptions[outcome.index] += 1
+        if self._interruptions[outcome.index] < MOST_INTERRUPTIONS:
+            time.sleep(0.2 * self._interruptions[outcome.index])  # the cause may pass
+            return []
+        del self._interruptions[outcome.index]
+        if interruption.fatal:
+            self.stop(str(outcome.cause))
+            return []
+        return [replace(outcome, cause=f"{MOST_INTERRUPTIONS} times in a row, {outcome.cause}")]

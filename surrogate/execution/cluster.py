@@ -1,0 +1,200 @@
+"""The executor for Dask clusters: the build's own, or the user's."""
+
+import asyncio
+import concurrent.futures
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+import cloudpickle
+
+from surrogate.errors import BuildError, InputError
+from surrogate.execution.backlog import Backlog
+from surrogate.execution.base import Executor
+from surrogate.execution.connection import own_scheduler, users_scheduler
+from surrogate.execution.dispatch import Dispatcher, describe
+from surrogate.execution.duration import spoken
+from surrogate.execution.messages import Assignment
+from surrogate.execution.pool import Pool, Remote
+from surrogate.runs import Outcome, Request
+
+SHARE_AFTER = 0.25  # seconds. Fitting that is over sooner is not worth sending to a worker.
+_NO_WORKERS_NOTICE, _NO_WORKERS_LIMIT = 10.0, 12 * 3600.0
+_logger = logging.getLogger("surrogate")
+
+
+class Cluster(Executor):
+    """All talk with Dask happens in one thread, so that the loop's work never delays a run."""
+
+    def __init__(self, source: Pool | Remote, assignment: Assignment, dashboard: bool) -> None:
+        self._source, self._assignment, self._dashboard = source, assignment, dashboard
+        self._backlog = Backlog(assignment.recorder)
+        self._closing = asyncio.Event()
+        self._opened: concurrent.futures.Future[None] = concurrent.futures.Future()
+        self._dispatcher: Dispatcher | None = None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._run, name="surrogate-dask", daemon=True)
+        self._thread.start()
+        if isinstance(source, Remote):
+            self._opened.result()  # for its number of slots, and to refuse a wrong address
+
+    @property
+    def slots(self) -> int:
+        if isinstance(self._source, Pool):
+            return self._source.slots
+        return max(1, self._dispatcher.slots if self._dispatcher else 0)
+
+    @property
+    def capacity(self) -> int:
+        return 2 * self.slots * self._backlog.bundle_size
+
+    def submit(self, requests: Sequence[Request]) -> None:
+        self._backlog.add(requests)
+        if self._dispatcher:
+            self._soon(self._dispatcher.feed)
+
+    def collect(self, timeout: float) -> list[Outcome]:
+        return self._backlog.collect(timeout)
+
+    def withdraw(self) -> list[int]:
+        return self._backlog.withdraw()
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """This thread works from the front, and idle workers from the back.
+
+        What a worker fails to return is done here, so errors are raised just as they are inline.
+        """
+        waiting, results = deque(range(len(items))), {}
+        sharing: concurrent.futures.Future[None] | None = None
+        if len(items) > 1 and self._thread.is_alive():
+            share = self._share(function, items, waiting, results, done := asyncio.Event())
+            sharing = asyncio.run_coroutine_threadsafe(share, self._loop)
+        try:
+            while (position := _pop(waiting.popleft)) is not None:
+                results[position] = function(items[position])
+        finally:
+            waiting.clear()
+            if sharing:
+                self._soon(done.set)
+        while sharing and len(results) < len(items) and self._thread.is_alive():
+            if concurrent.futures.wait([sharing], timeout=0.2).done:
+                break
+        return [results[k] if k in results else function(item) for k, item in enumerate(items)]
+
+    def close(self) -> None:
+        self._backlog.withdraw()
+        self._soon(self._closing.set)
+        self._thread.join(60)
+
+    def _soon(self, action: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # the loop has ended, and `collect` will say why
+            self._loop.call_soon_threadsafe(action)
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            asyncio.set_event_loop(self._loop)
+            try:
+                source = self._source
+                runner.run(self._own(source) if isinstance(source, Pool) else self._borrow(source))
+            except BaseException as error:
+                self._backlog.stop(describe(error))
+                if not self._opened.done():
+                    refusal = isinstance(error, InputError)
+                    self._opened.set_exception(error if refusal else BuildError(describe(error)))
+            self._backlog.stop("The executor is closed.")
+
+    async def _own(self, pool: Pool) -> None:
+        async with AsyncExitStack() as stack:
+            try:
+                scheduler, client, ticket = await stack.enter_async_context(
+                    own_scheduler(pool.host, self._dashboard)
+                )
+                dispatcher = Dispatcher(client, self._assignment, self._backlog, pool.walltime)
+                self._dispatcher = dispatcher
+                try:
+                    while True:
+                        names = [worker.name for worker in scheduler.workers.values()]
+                        dispatcher.update(scheduler.get_ncores(), 1)
+                        await asyncio.to_thread(pool.tend, ticket, names)
+                        if await self._closes_within(0.25 if len(names) >= pool.slots else 0.03):
+                            break
+                finally:
+                    await dispatcher.close()
+            finally:
+                # Before the scheduler closes: workers that lose it would finish their runs.
+                await asyncio.to_thread(pool.close)
+
+    async def _borrow(self, remote: Remote) -> None:
+        async with users_scheduler(remote.address, remote.security) as client:
+            dispatcher = Dispatcher(client, self._assignment, self._backlog, None)
+            self._dispatcher = dispatcher
+            last_seen, notice, demand = time.monotonic(), _NO_WORKERS_NOTICE, None
+            try:
+                while True:
+                    dispatcher.update(await _threads(client, remote), self._assignment.cores)
+                    if not self._opened.done():
+                        self._opened.set_result(None)
+                    if dispatcher.members or not len(self._backlog):
+                        last_seen, notice, demand = time.monotonic(), _NO_WORKERS_NOTICE, None
+                    elif (alone := time.monotonic() - last_seen) > _NO_WORKERS_LIMIT:
+                        raise BuildError(f"{remote.address} had no workers for {spoken(alone)}.")
+                    else:
+                        # An adaptive cluster starts workers only when it sees a task waiting.
+                        demand = demand or client.submit(int, pure=False)
+                        if alone > notice:
+                            _logger.warning("Waiting for a worker to join %s.", remote.address)
+                            notice *= 4
+                    if await self._closes_within(0.25):
+                        break
+            finally:
+                await dispatcher.close()
+
+    async def _closes_within(self, seconds: float) -> bool:
+        return await _is_set_within(self._closing, seconds)
+
+    async def _share(
+        self,
+        function: Callable[[Any], Any],
+        items: Sequence[Any],
+        waiting: deque[int],
+        results: dict[int, Any],
+        done: asyncio.Event,
+    ) -> None:
+        async def assist(dispatcher: Dispatcher) -> None:
+            with suppress(Exception):
+                while not len(self._backlog) and waiting:
+                    position = waiting.pop()
+                    work = (function, items[position])
+                    packed = await asyncio.to_thread(cloudpickle.dumps, work)
+                    results[position] = await dispatcher.compute(packed)
+
+        if not await _is_set_within(done, SHARE_AFTER) and (dispatcher := self._dispatcher):
+            helpers = min(len(waiting), dispatcher.free_slots())
+            await asyncio.gather(*(assist(dispatcher) for _ in range(helpers)))
+
+
+async def _threads(client: Any, remote: Remote) -> dict[str, int]:
+    """Each worker's number of threads, by its address."""
+    with suppress(OSError, AttributeError):  # a client that has lost its scheduler has None for it
+        if client.status == "running":
+            return dict(await asyncio.wait_for(client.scheduler.ncores(), 300))
+    raise BuildError(
+        f"The scheduler at {remote.address} is gone. Finished runs are kept: start the same "
+        "build again to go on."
+    )
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+    return event.is_set()
+
+
+def _pop(pop: Callable[[], int]) -> int | None:
+    with suppress(IndexError):
+        return pop()
+    return None

@@ -1,0 +1,82 @@
+"""What runs on a Dask worker: ours or the user's."""
+
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import cloudpickle
+
+from surrogate.execution.messages import Assignment, Report
+from surrogate.execution.slot import Slot
+from surrogate.runs import Request
+
+_sites: "weakref.WeakSet[Site]" = weakref.WeakSet()
+
+
+class Site:
+    """One build's slots on one worker.
+
+    It is the result of a task, so Dask drops it, and its keepers end, when the driver disconnects.
+    """
+
+    def __init__(self, build: str, assignment: Assignment) -> None:
+        self.build, self._assignment = build, assignment
+        self._lock = threading.Lock()
+        self._slots: list[Slot] = []
+        self._idle: list[Slot] = []
+        self._closed = False
+        _sites.add(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Dask copies results from a worker that retires. Processes stay behind."""
+        return Site, (self.build, self._assignment)
+
+    def make(self, bundle: Sequence[Request]) -> Report | None:
+        """None means that the keeper was lost."""
+        with self._lock:
+            if self._closed:
+                return None
+            if not self._idle:
+                self._idle.append(Slot(self._assignment))
+                self._slots = [slot for slot in self._slots if not slot.ended] + self._idle
+            slot = self._idle.pop()
+        slot.start(bundle)
+        try:
+            report = slot.report()
+        except EOFError:
+            return None
+        if not slot.ended:
+            self._idle.append(slot)
+        return report
+
+    def close(self) -> list[Slot]:
+        with self._lock:
+            self._closed = True
+            return self._slots
+
+
+def make_runs(site: Site, bundle: bytes) -> Report | None:
+    """The bundle comes pickled, which spares Dask a search of every run for references to tasks."""
+    return site.make(cloudpickle.loads(bundle))
+
+
+def call(packed: bytes) -> Any:
+    function, item = cloudpickle.loads(packed)
+    return function(item)
+
+
+def end_runs(build: str) -> None:
+    for site in list(_sites):
+        if site.build == build:
+            for slot in site.close():
+                slot.end()
+
+
+def finish_runs() -> None:
+    """Start no more runs, and wait for those in progress to be recorded."""
+    slots = [slot for site in list(_sites) for slot in site.close()]
+    for slot in slots:
+        slot.finish()
+    for slot in slots:
+        slot.wait()

@@ -1,0 +1,63 @@
+"""A place for one run at a time: the handle on a keeper, in a worker or in the driver."""
+
+import socket
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.connection import Pipe
+
+from surrogate.execution.messages import Assignment, Report
+from surrogate.execution.processes import Detached, python_module, thread_limits
+from surrogate.runs import Request
+
+
+class Slot:
+    """Dropping the last reference to a slot ends its keeper, too."""
+
+    def __init__(self, assignment: Assignment, in_driver: bool = False) -> None:
+        self._connection, theirs = Pipe()
+        with theirs:
+            command = python_module("surrogate.execution.keeper")
+            self._keeper = Detached(command, theirs.fileno(), thread_limits(assignment.cores))
+        # Sent with the first bundle: a large simulator would block until the keeper has started.
+        self._greeting = [sys.path, (assignment, in_driver)]
+        self._sending, self._ending = threading.Lock(), threading.Lock()
+        self.ended = False
+
+    def start(self, bundle: Sequence[Request]) -> None:
+        self._send(list(bundle))
+
+    def report(self, timeout: float | None = None) -> Report | None:
+        """What came of the bundle, or None if it is still going. EOFError if the keeper is lost."""
+        try:
+            if not self._connection.poll(timeout):
+                return None
+            report: Report = self._connection.recv()
+        except (EOFError, OSError):
+            log = self.end(ask=False)
+            if (self._keeper.process.returncode or 0) <= 0:
+                raise EOFError from None
+            return Report(fault=f"Runs cannot be made on {socket.gethostname()}:\n{log}")
+        return report
+
+    def finish(self) -> None:
+        """Let the run in progress finish and be recorded, and start no other."""
+        self._send(None)
+
+    def wait(self) -> None:
+        self._keeper.process.wait()
+
+    def end(self, ask: bool = True) -> str:
+        """End the run in progress now. Returns the keeper's last output."""
+        with self._ending:
+            if self.ended:
+                return ""
+            self.ended = True
+            return self._keeper.end(ask=ask)
+
+    def _send(self, message: object) -> None:
+        with self._sending, suppress(OSError):  # a dead keeper is noticed by `report`
+            greeting, self._greeting = self._greeting, []
+            for part in [*greeting, message]:
+                self._connection.send(part)

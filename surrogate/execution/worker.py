@@ -1,0 +1,91 @@
+"""Starts Dask workers on this host, and replaces those that die: `python -m ... COUNT [LABEL]`.
+
+Dask is imported once and the workers are forked, which saves a second for each. Unlike Dask's own,
+they finish their runs when the scheduler is gone, however long that takes.
+"""
+
+import asyncio
+import logging
+import os
+import socket
+import sys
+import traceback
+import uuid
+from typing import Any
+
+import dask.config
+from distributed import Worker
+
+from surrogate.execution.processes import when_closed
+from surrogate.execution.site import finish_runs
+from surrogate.execution.ticket import QUIET_DASK, Ticket
+
+
+class _Worker(Worker):  # type: ignore[misc]
+    def start_http_server(self, *_: Any, **__: Any) -> None:
+        """Dask has no setting that leaves its HTTP port closed."""
+
+    async def close(self, *args: Any, **options: Any) -> Any:
+        await asyncio.to_thread(finish_runs)
+        return await super().close(*args, **options)
+
+
+async def _work(ticket: Ticket, label: str, host: str) -> None:
+    worker = await _Worker(
+        ticket.address,
+        name=f"{label}-{uuid.uuid4().hex[:8]}",
+        host=host,
+        protocol="tls",
+        security=ticket.security(),
+        nthreads=1,
+        memory_limit=0,
+        death_timeout=60,
+        dashboard=False,
+    )
+    await worker.finished()
+
+
+def _fork_worker(ticket: Ticket, label: str, lifeline: tuple[int, int]) -> None:
+    try:
+        with socket.create_connection((ticket.host, ticket.port), timeout=30) as probe:
+            host = probe.getsockname()[0]  # the address by which the driver can reach us
+    except OSError as error:
+        print(
+            f"{socket.gethostname()} cannot reach the driver at {ticket.host}:{ticket.port} "
+            f"({error}). If the build is still going, name the network that joins them, as in "
+            'interface = "ib0".',
+            file=sys.stderr,
+        )
+        return
+    if os.fork() == 0:
+        try:
+            os.close(lifeline[1])
+            when_closed(lifeline[0], lambda: os._exit(1))
+            asyncio.run(_work(ticket, label, host))
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+
+def main() -> None:
+    count, label = int(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else "worker"
+    if not (line := sys.stdin.readline()):
+        return
+    ticket, lifeline = Ticket.parse(line), os.pipe()
+    dask.config.set(QUIET_DASK)
+    logging.getLogger("distributed").setLevel(logging.WARNING)
+    for _ in range(count):
+        _fork_worker(ticket, label, lifeline)
+    while True:
+        try:
+            _, status = os.wait()
+        except ChildProcessError:
+            return
+        if os.WIFSIGNALED(status):  # one that ends by itself would only do so again
+            _fork_worker(ticket, label, lifeline)
+
+
+if __name__ == "__main__":
+    main()
