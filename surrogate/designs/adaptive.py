@@ -95,14 +95,15 @@ def _chosen(state: StudyState, process: FittedProcess, count: int, rng: Generato
     seen = np.sort(equal_rows(runs.points[runs.done])[0])[len(process.held_out) :]
     pending = np.vstack([runs.points[runs.done][seen], runs.points[runs.pending], repeats])
     pending = pending[-2 * MOST_CHOSEN :]
-    t = process.encoding(np.vstack([reference, pending, candidates]))
-    posterior, m = process.posterior, len(reference)
+    posterior, t = process.posterior, process.encoding(reference)
     at = posterior.at(t)
-    squared_error = process.calibration.squared_error(posterior, at)[:m]
+    squared_error = process.calibration.squared_error(posterior, at)
     if len(process.members) > 1:
-        values = np.array([member(t[:m]) for member in process.members])
+        values = np.clip([member(t) for member in process.members], *process.sample.bounds)
         squared_error += process.mixture @ (values - process.mixture @ values) ** 2
-    best = most_informative(posterior, at, squared_error, len(pending), count)
+    candidates = np.vstack([pending, candidates])
+    options = posterior.at(process.encoding(candidates))
+    best = most_informative(posterior, at, squared_error, options, len(pending), count)
     return np.vstack([repeats, candidates[best]])
 
 

@@ -1,5 +1,6 @@
 """Gaussian-process regression, with a kernel that is learned from the runs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,11 +16,11 @@ from surrogate.numerics.process.calibration import Calibration
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.kernel import Kernel
 from surrogate.numerics.process.link import Link
+from surrogate.numerics.process.plateau import hidden_values, plateau_bounds
 from surrogate.numerics.process.population import (
     LAST_RESTART,
     Population,
     conditioned,
-    relevance,
     white_is_noise,
 )
 from surrogate.numerics.process.posterior import MOST_TUNED, Sample
@@ -28,6 +29,8 @@ from surrogate.numerics.process.sparse import sparse_fit
 from surrogate.numerics.process.tuning import Fit, tuned
 from surrogate.numerics.stacking import nearest_shares
 
+ADD = 24
+FS = [0, 1]
 FEWEST_POINTS = 3
 MOST_CENTRES = 2000
 
@@ -71,11 +74,32 @@ class _Fitting:
         self.limits = np.array([low, low + self.span])
         count = data.count if data.noise else np.ones_like(data.count)
         y, scatter = (data.y - low) / self.span, data.scatter / self.span / self.span
-        self.sample = Sample(self.encoding(data.x), y, count, scatter)
+        bounds = plateau_bounds(y) if search else np.array([-np.inf, np.inf])
+        self.observed = Sample(self.encoding(data.x), y, count, scatter, bounds)
+        self.flat = np.isin(y, bounds)
         self.reference = self.encoding(data.reference(256 if self.effort == "update" else 1024))
         self.rng: Generator = np.random.default_rng([context.seed, len(y)])
         # Tables often come sorted, so their first rows would be a poor subset.
-        self.order = np.argsort(np.random.default_rng(context.seed).random(len(y)))
+        self.lot = np.random.default_rng(context.seed).random(len(y))
+        self.kept, self.sample = np.arange(len(y)), self.observed
+        if self.flat.any():
+            self.uncover_plateau()
+        self.order = np.argsort(self.lot[self.kept])
+
+    def uncover_plateau(self) -> None:
+        """Put values beyond the bounds in place of those on them, or leave those out."""
+        observed, y = self.observed, self.observed.y.copy()
+        off = np.flatnonzero(~self.flat)
+        off_plateau = observed.rows(off[np.argsort(self.lot[off])[:MOST_TUNED]])
+        if self.previous is None:
+            fit = tuned(conditioned(self.starts()[-1], off_plateau), 10)
+        else:
+            kernel = replace(self.previous.members[0].kernel, link=Link.identity())
+            fit = conditioned(kernel, off_plateau)
+        on = observed.rows(np.flatnonzero(self.flat))
+        y[self.flat] = hidden_values(fit, on.t, on.y, np.sign(on.y - 0.5))
+        self.kept = np.flatnonzero(np.isfinite(y))
+        self.sample = replace(observed, y=y).rows(self.kept)
 
     def if_related(self, previous: FittedModel | None) -> FittedProcess | None:
         """An earlier fit, unless it is of other columns or of quite another function."""
@@ -98,54 +122,50 @@ class _Fitting:
             return (rough,)
         # A transformed output would give the median of noisy runs, where the mean is wanted.
         noisy = (self.data.noise or 0) > 0.02 * self.data.y.std()
-        link = Link.identity() if noisy else Link.logarithm(*self.limits)
+        link = Link.identity() if noisy or self.flat.any() else Link.logarithm(*self.limits)
         smooth = Kernel.simple("gaussian", Link.identity(), straight)
-        return smooth, Kernel.simple("gaussian", link, 0 * straight), rough
+        additive = smooth.with_singles() if 1 < len(straight) <= ADD else smooth
+        return additive, Kernel.simple("gaussian", link, 0 * straight), rough
 
-    def from_scratch(self) -> Population:
+    def from_scratch(self, doublings: float) -> Population:
         """Grow the sample by doubling, since most of the searching is cheap on a part of it."""
         sizes = [min(len(self.sample), MOST_TUNED)]
         while sizes[0] > max(150, 16 * self.sample.t.shape[1]):
             sizes.insert(0, sizes[0] // 2)
-        population = Population.started(self.starts(), self.subset(sizes[0]), self.reference)
-        for size in sizes:
-            if size > sizes[0]:
-                population = self.carried([fit.kernel for fit in population.fits], size, 6)
-            if self.search:
-                doublings = 1 if size > sizes[0] or self.effort == "update" else 2
-                population = population.searched(doublings, self.rng)
-            elif size == sizes[0]:
-                (fit,) = population.fits
-                smoother = better_of(fit, with_shape(fit.kernel, 2, "gaussian"))
-                population = replace(population, fits=(smoother,))
+        population = self.tuned(self.starts(), sizes[0], 20)
+        if self.search:
+            population = population.pruned().searched(doublings, self.rng)
+        else:
+            (fit,) = population.fits
+            smoother = better_of(fit, with_shape(fit.kernel, 2, "gaussian"))
+            population = replace(population, fits=(smoother,))
+        for size in sizes[1:]:
+            population = self.tuned(population.kernels, size, 6).searched(self.search, self.rng)
         return population
 
-    def carried(self, kernels: list[Kernel], size: int, steps: int) -> Population:
-        sample = self.subset(size)
-        fits = tuple(tuned(conditioned(kernel, sample), steps, enough=0.5) for kernel in kernels)
-        return Population(self.starts(), fits, self.reference)
+    def tuned(self, kernels: Iterable[Kernel], size: int, steps: int) -> Population:
+        return Population.of(kernels, self.subset(size), self.reference, steps)
 
     def population(self) -> tuple[Population, int]:
         """The kernels, and the number of observations when they last changed."""
-        n, previous = len(self.sample), self.previous
-        if previous is None or len(previous.kernels) != len(self.starts()):
-            return self.from_scratch(), n
+        n, previous = len(self.observed), self.previous
+        thorough = self.effort == "thorough"
+        links = [kernel.link.is_identity for kernel in self.starts()]
+        if previous is None or links != [kernel.link.is_identity for kernel in previous.kernels]:
+            return self.from_scratch(1 + thorough), n
         before = previous.tuned_at
         kernels = [
             replace(kernel, link=kernel.link.rescaled(previous.limits, self.limits))
             for kernel in previous.kernels
         ]
-        if self.effort == "reuse" or (self.effort == "update" and n < 1.08 * before):
-            return self.carried(kernels, MOST_TUNED, 0), before
-        if not self.search and _passed_milestone(before, n):
-            return self.from_scratch(), n
-        population = self.carried(kernels, MOST_TUNED, 3)
-        if not self.search:
-            return population, n
-        if n <= LAST_RESTART and _passed_milestone(before, n):
-            population = population.restarted()
-        doublings = max(0, np.log2(n / before)) + 0.25 * (self.effort == "thorough")
-        return population.searched(doublings, self.rng), n
+        if self.effort == "reuse" or (not thorough and n < 1.08 * before):
+            return self.tuned(kernels, MOST_TUNED, 0), before
+        population = self.tuned(kernels, MOST_TUNED, 3)
+        # Early choices can mislead, so fresh starts get a chance while they are cheap.
+        if (n <= LAST_RESTART or not self.search) and (thorough or _passed_milestone(before, n)):
+            population = population.merged(self.from_scratch(FS[thorough]))
+        doublings = max(0, np.log2(n / before)) + 0.25 * thorough
+        return population.searched(self.search * doublings, self.rng), n
 
     def noise_share(self, fit: Fit) -> float:
         """How much of the white term is the simulator's noise."""
@@ -166,13 +186,13 @@ class _Fitting:
         mixture, shares = population.stacked()
         ranked = np.argsort(-mixture)[: np.count_nonzero(mixture)]
         fits, mixture = [population.fits[i] for i in ranked], mixture[ranked]
-        noise_share, metric = self.noise_share(fits[0]), relevance(fits[0])
+        noise_share, metric = self.noise_share(fits[0]), fits[0].relevance
         if len(sample) > MOST_TUNED:
             fits, mixture = [conditioned(fits[0].kernel, self.centres(fits[0]))], np.ones(1)
             shares = nearest_shares(fits[0].sample.t * metric, self.reference * metric)
         lead, members = fits[0], [_expansion(fit) for fit in fits]
         held_out = mixture @ [fit.output(fit.held_out) for fit in fits]
-        calibration = Calibration.of(lead, lead.sample.y - held_out, shares, noise_share)
+        calibration = Calibration.of(lead, lead.sample.clipped - held_out, shares, noise_share)
         squared = calibration.squared_error(lead, lead.at(self.reference)).mean()
         if len(sample) > MOST_CENTRES:
             sparse = sparse_fit(lead, sample)
@@ -180,16 +200,18 @@ class _Fitting:
             held_out = lead.output(sparse.held_out)
             noise = noise_share * lead.kernel.white(lead.kernel.features(sample.t)) / sample.count
             shares = nearest_shares(sample.t * metric, self.reference * metric)
-            seen = shares @ ((sample.y - held_out) ** 2 * (1 - noise / sparse.variance))
+            seen = shares @ ((sample.clipped - held_out) ** 2 * (1 - noise / sparse.variance))
             calibration = replace(calibration, surprise=calibration.surprise * seen / squared)
             squared = seen
-        predicted = mixture @ [_values(member, self.reference) for member in members]
+        predicted = mixture @ np.clip([_values(m, self.reference) for m in members], *sample.bounds)
+        everywhere = self.observed.y.copy()  # those left out are predicted on their plateau
+        everywhere[self.kept] = held_out
         white = lead.output_variance(lead.held_out, lead.white)
         return FittedProcess(
             rmse=self.span * float(np.sqrt(squared)),
             sd=self.span * float(np.sqrt(predicted.var() + squared)),
             noise=self.span * float(np.sqrt(noise_share * white.mean())),
-            held_out=self.limits[0] + self.span * held_out,
+            held_out=self.limits[0] + self.span * everywhere,
             freedom=float(np.sum(1 - lead.honest_precision * lead.white / lead.sample.count)),
             encoding=self.encoding,
             limits=self.limits,

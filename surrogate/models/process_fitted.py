@@ -72,14 +72,19 @@ class FittedProcess(FittedModel):
         return list(zip(self.mixture * np.ptp(self.limits), self.members, strict=True))
 
     def _predict(self, x: Matrix) -> Vector:
+        floor, ceiling = self.sample.bounds
         t, total = self.encoding(x), self.limits[0]
         for weight, member in self._scaled_members:
-            total = total + weight * member(t)
+            total = total + weight * np.minimum(np.maximum(member(t), floor), ceiling)
         return np.asarray(total)
 
     def _gradient(self, x: Matrix) -> Matrix:
         t = self.encoding(x)
-        slopes = np.sum([weight * m.gradient(t) for weight, m in self._scaled_members], axis=0)
+        floor, ceiling = self.sample.bounds
+        slopes = np.zeros(t.shape)
+        for weight, member in self._scaled_members:
+            y = member(t)[:, None]
+            slopes += weight * member.gradient(t) * ((floor < y) & (y < ceiling))
         return self.encoding.pulled_back(x, slopes)
 
     def _spread(self, x: Matrix) -> Vector:

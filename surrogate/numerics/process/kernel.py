@@ -143,6 +143,15 @@ class Kernel(Saved):
         )
         return cls(link, bends, np.empty((0, len(every) + 1)), terms)
 
+    def with_singles(self) -> "Kernel":
+        """With a term for each input alone, which takes over from the last term."""
+        last = self.terms[-1]
+        singles = [
+            Term(last.shape, 0.0, column, np.full(1, -0.3)) for column in last.columns[:, None]
+        ]
+        fainter = replace(last, log_height=last.log_height - 0.5)
+        return replace(self, terms=(*self.terms[:-1], fainter, *singles))
+
     @cached_property
     def nonzero_bends(self) -> Vector:
         return np.where(np.abs(self.bends) > 1e-7, self.bends, 1e-7)

@@ -1,5 +1,6 @@
 """A few kernels that evolve side by side as runs arrive."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,18 +30,24 @@ def conditioned(kernel: Kernel, sample: Sample) -> Fit:
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """Fits to one sample, each descended from the kernel at the same place in `starts`.
+    """Fits to one sample. `reference` holds standardised points from the inputs' distribution."""
 
-    `reference` holds standardised points that follow the inputs' distribution.
-    """
-
-    starts: tuple[Kernel, ...]
     fits: tuple[Fit, ...]
     reference: Matrix
 
     @classmethod
-    def started(cls, starts: tuple[Kernel, ...], sample: Sample, reference: Matrix) -> "Population":
-        return cls(starts, tuple(tuned(conditioned(k, sample), 25) for k in starts), reference)
+    def of(
+        cls, kernels: Iterable[Kernel], sample: Sample, reference: Matrix, steps: int
+    ) -> "Population":
+        fits = (tuned(conditioned(kernel, sample), steps) for kernel in kernels)
+        return cls(tuple(fits), reference)
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        return tuple(fit.kernel for fit in self.fits)
+
+    def pruned(self) -> "Population":
+        return replace(self, fits=tuple(map(pruned, self.fits)))
 
     def searched(self, doublings: float, rng: Generator) -> "Population":
         """After as many moves as that much growth of the sample deserves, most on the best fits."""
@@ -52,24 +59,20 @@ class Population:
                 fits[index] = improved(fits[index], rng)
         return replace(self, fits=tuple(fits))
 
-    def restarted(self) -> "Population":
-        """With a fresh start in place of each fit that it beats: early choices can mislead."""
-        fresh = self.started(self.starts, self.fits[0].sample, self.reference).fits
-        pairs = zip(self.fits, map(pruned, fresh), strict=True)
+    def merged(self, other: "Population") -> "Population":
+        """With each fit of `other` that beats the one in its place."""
+        pairs = zip(self.fits, other.fits, strict=True)
         return replace(self, fits=tuple(min(p, key=lambda f: f.penalised_cost) for p in pairs))
 
     def stacked(self) -> tuple[Vector, Vector]:
         """The weight of each fit in the best mixture, and each observation's share of the inputs."""
         sample = self.fits[0].sample
-        residuals = np.column_stack([sample.y - fit.output(fit.held_out) for fit in self.fits])
-        metric = relevance(self.fits[np.argmin(np.sum(residuals**2, axis=0))])
+        residuals = np.column_stack(
+            [sample.clipped - fit.output(fit.held_out) for fit in self.fits]
+        )
+        metric = self.fits[np.argmin(np.sum(residuals**2, axis=0))].relevance
         shares = nearest_shares(sample.t * metric, self.reference * metric)
         return stacking_weights(residuals, shares), shares
-
-
-def relevance(fit: Fit) -> Vector:
-    """The root mean square slope along each input."""
-    return np.asarray(np.sqrt(np.mean(fit.slopes**2, axis=0)))
 
 
 def white_is_noise(fit: Fit) -> bool:

@@ -19,19 +19,27 @@ MOST_TUNED = 1000  # observations up to which each term's matrix is kept, for de
 class Sample(Saved):
     """Standardised inputs t (n, d), and the mean y in [0, 1] of `count` runs at each.
 
-    `scatter` is the sum of squares of a point's runs about their mean.
+    `scatter` is the sum of squares of a point's runs about their mean. The simulator clips y to
+    `bounds`, which are infinite unless it has a plateau.
     """
 
     t: Matrix
     y: Vector
     count: Integers
     scatter: Vector
+    bounds: Vector
 
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def clipped(self) -> Vector:
+        """y as the simulator gave it."""
+        return np.clip(self.y, *self.bounds)
+
     def rows(self, chosen: Integers) -> "Sample":
-        return Sample(self.t[chosen], self.y[chosen], self.count[chosen], self.scatter[chosen])
+        t, y, count, scatter = (a[chosen] for a in (self.t, self.y, self.count, self.scatter))
+        return Sample(t, y, count, scatter, self.bounds)
 
     def linked(self, link: Link) -> tuple[Vector, Vector, float]:
         """link(y) and its scatter, in a unit that makes the link's Jacobian 1, and that unit."""
@@ -136,11 +144,9 @@ class Posterior:
         return self.whiten(whitened, transposed=True).T
 
     def output(self, g: Vector) -> Vector:
-        return self.kernel.link.inverse(g * self.unit)
+        return np.clip(self.kernel.link.inverse(g * self.unit), *self.sample.bounds)
 
     def output_variance(self, mean: Vector, variance: Vector) -> Vector:
         """The variance of y, by a secant, since the link may be flat at `mean` and steep nearby."""
-        if self.kernel.link.is_identity:
-            return variance * self.scale
         reach = 1.5 * np.sqrt(variance * self.scale)
         return ((self.output(mean + reach) - self.output(mean - reach)) / 3) ** 2 + 1e-32

@@ -39,6 +39,27 @@ def split_off_pairs(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     return _split(fit.kernel, index, list(pairs[np.argsort(-strength)[: rng.integers(1, 4)]]))
 
 
+def add_likeliest_term(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Of some terms in one or two features, add the one with the best score test."""
+    count, projector = fit.features.shape[1], fit.projector()
+    odds = np.ones(count)
+    odds[: len(fit.kernel.bends)] = 0.1 + fit.relevance / (fit.relevance.max() + 1e-100)
+    tested = []
+    for _ in range(min(4 * count, 4000 // len(projector))):
+        size = min(count, int(rng.integers(1, 3)))
+        columns = np.sort(rng.choice(count, size, replace=False, p=odds / odds.sum()))
+        rates = rng.normal(0.6 - 0.5 * size, 0.4, size) - np.log(_extent(fit, columns))
+        term = Term("gaussian", 0.0, columns, rates)
+        value = term.between(fit.features, fit.features)[0]
+        seen = projector @ value
+        excess = max(fit.weights @ value @ fit.weights / fit.scale - np.trace(seen), 1e-100)
+        information = abs(np.einsum("ij,ji->", seen, seen)) + 1e-100
+        height = np.log(excess / information) / 2
+        tested.append((excess / np.sqrt(information), replace(term, log_height=height)))
+    score, best = max(tested, key=lambda pair: pair[0])
+    return replace(fit.kernel, terms=(*fit.kernel.terms, best)) if score > 1 else None
+
+
 def widen(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     """Let a term depend faintly on every feature."""
     term, every = fit.kernel.terms[index], np.arange(fit.features.shape[1])
@@ -116,6 +137,7 @@ def add_axes(fit: Fit, index: int, rng: Generator) -> Kernel | None:
 MOVES: tuple[Move, ...] = (
     split_into_singles,
     split_off_pairs,
+    add_likeliest_term,
     widen,
     add_remainder,
     change_smoothness,

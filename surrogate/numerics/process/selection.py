@@ -6,37 +6,54 @@ from surrogate.arrays import Integers, Vector
 from surrogate.numerics.process.posterior import JITTER, Posterior, Projection
 
 
-def most_informative(
-    posterior: Posterior, at: Projection, squared_error: Vector, pending: int, count: int
-) -> Integers:
-    """Greedily, the `count` candidates that cut the most from the total of `squared_error`.
+class Conditioning:
+    """The variance at some points as, one by one, they are observed: a pivoted Cholesky factor."""
 
-    The points of `at` are, in order: one for each squared error, `pending` points that are
-    already being run, and the candidates. A run at c takes the share C(x, c)^2 / (C(x, x) C(c, c))
-    of the error at x, with C the posterior covariance and white added to C(c, c). Returns
-    positions among the candidates.
+    def __init__(self, posterior: Posterior, at: Projection) -> None:
+        kernel = posterior.kernel
+        self._kernel, self._at = kernel, at
+        self._rows = np.empty((0, len(at.mean)))
+        self.variance = at.variance.copy()
+        self.floor = kernel.white(at.features) + 10 * JITTER * kernel.variance(at.features)
+
+    def observe(self, index: int) -> Vector:
+        """Every point's covariance with this observation, over the observation's deviation."""
+        at, limit = self._at, np.sqrt(self.variance)
+        row: Vector = self._kernel.covariance(at.features[index : index + 1], at.features)[0]
+        row += at.unknown_mean * at.unknown_mean[index] - at.explained @ at.explained[index]
+        row -= self._rows[:, index] @ self._rows
+        # Rounding must not take more than all of a variance.
+        row = np.clip(row / np.sqrt(self.variance[index] + self.floor[index]), -limit, limit)
+        self._rows = np.vstack([self._rows, row])
+        self.variance = np.maximum(self.variance - row**2, 0)
+        return row
+
+
+def most_informative(
+    posterior: Posterior,
+    reference: Projection,
+    squared_error: Vector,
+    candidates: Projection,
+    pending: int,
+    count: int,
+) -> Integers:
+    """Greedily, the `count` candidates that cut the most from the reference points' errors.
+
+    The first `pending` candidates are already being run. A run at c takes the share
+    C(x, c)^2 / (C(x, x) C(c, c)) of the squared error at x, with C the posterior covariance and
+    white added to C(c, c).
     """
-    kernel, m = posterior.kernel, len(squared_error)
-    features, explained, unknown = at.features[m:], at.explained[m:], at.unknown_mean[m:]
-    cross = kernel.covariance(at.features[:m], features) - at.explained[:m] @ explained.T
-    cross += np.outer(at.unknown_mean[:m], unknown)
-    cross *= np.sqrt(squared_error / at.variance[:m])[:, None]
-    floor = kernel.white(features) + 10 * JITTER * kernel.variance(features)
-    variance = at.variance[m:].copy()
-    taken = np.zeros((pending + count, len(features)))  # rows of a pivoted Cholesky factor
-    chosen: list[int] = []
-    for step in range(pending + count):
-        pick = step
-        if step >= pending:
-            gain = np.einsum("ij,ij->j", cross, cross) / (variance + floor)
+    cross = posterior.kernel.covariance(reference.features, candidates.features)
+    cross -= reference.explained @ candidates.explained.T
+    cross += np.outer(reference.unknown_mean, candidates.unknown_mean)
+    cross *= np.sqrt(squared_error / reference.variance)[:, None]
+    known, chosen = Conditioning(posterior, candidates), list[int]()
+    for pick in range(pending + count):
+        total = known.variance + known.floor
+        if pick >= pending:
+            gain = np.einsum("ij,ij->j", cross, cross) / total
             gain[chosen] = -1
             pick = int(np.argmax(gain))
         chosen.append(pick)
-        row = kernel.covariance(features[pick : pick + 1], features)[0] + unknown * unknown[pick]
-        row -= explained @ explained[pick] + taken[:step, pick] @ taken[:step]
-        sd = np.sqrt(variance[pick] + floor[pick])
-        # Rounding must not take more than all of a variance.
-        taken[step] = np.clip(row / sd, -np.sqrt(variance), np.sqrt(variance))
-        variance = np.maximum(variance - taken[step] ** 2, 0)
-        cross -= np.outer(cross[:, pick] / sd, taken[step])
-    return np.array(chosen[pending:]) - pending
+        cross -= np.outer(cross[:, pick] / np.sqrt(total[pick]), known.observe(pick))
+    return np.array(chosen[pending:])

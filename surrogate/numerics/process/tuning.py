@@ -20,14 +20,20 @@ from surrogate.numerics.process.posterior import JITTER, MOST_TUNED, Posterior
 class Fit(Posterior):
     """A posterior with its derivatives, by parameters measured in their priors' deviations."""
 
+    def projector(self) -> Matrix:
+        """P."""
+        lower = lapack.dlauum(self.inverse_factor, lower=1)[0]
+        whole: Matrix = lower + lower.T
+        whole.flat[:: len(whole) + 1] /= 2
+        constant = self.constant @ self.inverse_factor
+        whole -= np.outer(constant, constant)
+        return whole
+
     @cached_property
     def derivatives(self) -> tuple[Vector, Matrix]:
         """The cost's gradient (p,), and J (n, p) such that J^T J + I is about its Hessian."""
-        lower = lapack.dlauum(self.inverse_factor, lower=1)[0]
-        known = np.array([self.constant @ self.inverse_factor, self.weights / self.scale**0.5])
-        misfit = lower + lower.T
-        misfit.flat[:: len(misfit) + 1] /= 2
-        misfit -= known.T @ known.copy()
+        misfit = self.projector()
+        misfit -= np.outer(self.weights, self.weights / self.scale)
 
         # Each block has a column for each parameter: (dK/dp) a, then tr(W dK/dp) / 2 below it.
         feature, parameter, motion = feature_motions(self.kernel, self.sample.t, self.features)
@@ -161,6 +167,11 @@ class Fit(Posterior):
                 along = np.exp(2 * term.log_height) * (a @ z)
             slopes[:, term.columns] += along * term.rates
         return self.kernel.unfolded(self.features, slopes)
+
+    @cached_property
+    def relevance(self) -> Vector:
+        """The root mean square slope along each input."""
+        return np.asarray(np.sqrt(np.mean(self.slopes**2, axis=0)))
 
 
 def feature_motions(

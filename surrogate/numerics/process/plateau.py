@@ -1,0 +1,40 @@
+"""Outputs that rest on a floor or a ceiling, as y = clip(f, floor, ceiling) for a smooth f."""
+
+import numpy as np
+from scipy.special import erfcx
+
+from surrogate.arrays import Matrix, Vector
+from surrogate.numerics.process.posterior import Posterior
+from surrogate.numerics.process.selection import Conditioning
+
+SAFE = 1.5  # standard deviations by which f must be expected past a bound, to need no help
+
+
+def plateau_bounds(y: Vector) -> Vector:
+    """The least and greatest y where several observations tie at it; otherwise infinite."""
+    ends = np.array([y.min(), y.max()])
+    ties = np.sum(y[:, None] == ends, axis=0)
+    flat = ties >= max(4, len(y) / 25)
+    few_values = len(np.unique(y)) < max(8, (len(y) - ties.sum()) / 2)
+    return np.where(flat & (not few_values), ends, [-np.inf, np.inf])
+
+
+def hidden_values(posterior: Posterior, t: Matrix, y: Vector, side: Vector) -> Vector:
+    """Values of f at points t whose y is on the floor (`side` -1) or the ceiling (1).
+
+    In turn, the point that `posterior` least expects past its bound gets its mean given that it
+    is past it. Those that are then safely past need no value, and get NaN.
+    """
+    at = posterior.at(t)
+    known, mean, values = Conditioning(posterior, at), at.mean.copy(), np.full(len(y), np.nan)
+    for _ in range(len(y)):
+        sd = np.sqrt((known.variance + known.floor) * posterior.scale)
+        margin = np.where(np.isnan(values), side * (mean - y) / sd, np.inf)
+        worst = int(np.argmin(margin))
+        if margin[worst] > SAFE:
+            break
+        # The mean of a standard normal variable, given that it exceeds -margin.
+        shift = side[worst] * np.sqrt(2 / np.pi) / erfcx(-margin[worst] / np.sqrt(2))
+        values[worst] = mean[worst] + shift * sd[worst]
+        mean += shift * np.sqrt(posterior.scale) * known.observe(worst)
+    return values
