@@ -1,1 +1,1 @@
-"""The HTML report."""
+"""What a result found, for people: an HTML page, and tables for a terminal."""

@@ -1,0 +1,54 @@
+"""How an output responds to one input while the others vary."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surrogate.analysis.mixing import Mixer
+from surrogate.analysis.response import Response
+from surrogate.arrays import Vector
+
+GRID = 41
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """At each `x`, the output's mean and its 5% and 95% quantiles; NaN where runs mostly fail."""
+
+    x: Vector
+    mean: Vector
+    low: Vector
+    high: Vector
+
+
+def response_curves(response: Response, columns: list[int], position: int) -> list[Curve]:
+    """E[y | x_column] for one of the output's values, with the others drawn given that input."""
+    from scipy.stats import qmc
+
+    inputs, output, mixer = response.inputs, response.output, Mixer(response.inputs)
+    count = response.affordable(1 / (GRID * len(columns)), 32, 256)
+    free = mixer.latent(qmc.Sobol(inputs.dimension, rng=0).random(count))
+    curves = []
+    for column in columns:
+        rows = []
+        for latent in mixer.latent_of(column, grid := _grid(response, column)):
+            kept = free.copy()
+            kept[:, column] = latent
+            x = mixer.points(mixer.keep([column], kept, free))
+            y = (output.offset[position] + response.scores(x) @ output.basis[:, position])[
+                response.works(x)
+            ]
+            enough = len(y) >= max(4, count / 20)
+            rows.append([y.mean(), *np.quantile(y, [0.05, 0.95])] if enough else [np.nan] * 3)
+        curves.append(Curve(grid, *np.transpose(rows)))
+    return curves
+
+
+def _grid(response: Response, column: int) -> Vector:
+    marginal = response.inputs.marginals[column]
+    if marginal.levels is not None:
+        if len(marginal.levels) <= GRID:
+            return marginal.levels
+        return np.unique(marginal.quantile(np.linspace(0.005, 0.995, GRID)))
+    low, high = marginal.quantile(np.where(np.isfinite(marginal.support), [0, 1], [0.005, 0.995]))
+    return (np.geomspace if marginal.logarithmic else np.linspace)(low, high, GRID)

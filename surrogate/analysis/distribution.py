@@ -1,0 +1,144 @@
+"""Quantiles of an output, and the probability that it passes a threshold."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surrogate.analysis.estimate import REACH
+from surrogate.analysis.model_error import ModelError
+from surrogate.analysis.response import BLOCK_ENTRIES, BLOCKS, Response, scatter_of_mean
+from surrogate.arrays import Array, Matrix, Vector
+from surrogate.errors import InputError
+
+DRAWS = 24  # of the model's error
+ENOUGH_IN_TAIL = 100  # points beyond a quantile or threshold, below which the sample is enlarged
+
+# From sample values (t, n) of the output's values in a slice, to m statistics (m, t) of each.
+Statistic = Callable[[Matrix, slice], Matrix]
+
+
+class OutputDistribution:
+    """The distribution of the noise-free output, from a sample that grows for a rare event."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
+        self._samples: dict[int, ModelError] = {}
+
+    def sample(self, large: bool = False) -> ModelError:
+        response = self.response
+        # A standard error costs the square of what a prediction does.
+        spread_cost = sum(c.freedom**2 / 20 for c in response.output.components)
+        extra = spread_cost + 2 * len(response.points) + 30 * response.size
+        seconds, least, most = (8, 2**12, 2**20) if large else (1, 2**11, 2**15)
+        count = response.affordable(seconds, least, most, extra)
+        if count not in self._samples:
+            self._samples[count] = ModelError.sampled(response, count)
+        return self._samples[count]
+
+    def quantile(self, q: ArrayLike) -> Any:
+        """An estimate of shape (*q's shape, *output shape)."""
+        levels = _numbers("A quantile", q)
+        if not levels.size or not np.all((levels > 0) & (levels < 1)):
+            raise InputError(f"A quantile must lie between 0 and 1, as 0.95 does, and is {q!r}.")
+        tail = min(levels.min(), 1 - levels.max())
+        sample = self.sample(large=tail * len(self.sample().scores) < ENOUGH_IN_TAIL)
+        if tail * len(sample.scores) < 2:
+            raise InputError(
+                f"A tail of {tail:.2g} is too rare for the {len(sample.scores):,} points that "
+                "this model is sampled at. Ask for a quantile nearer the middle, or for the "
+                "minimum or maximum."
+            )
+        value, reach = _with_reach(sample, lambda values, _: _quantiles(values, levels.ravel()))
+        parts = value, value - reach, value + reach
+        return self.response.shaped(*(part.reshape(*levels.shape, -1) for part in parts))
+
+    def bands(self, levels: list[float]) -> Matrix:
+        """Quantiles (levels, size) without their intervals, for a figure."""
+        at, scores = np.array(levels), self.sample().scores
+        return _over_values(self.response, lambda values, _: _quantiles(values, at), scores)
+
+    def probability(self, above: ArrayLike | None, below: ArrayLike | None) -> Any:
+        """Of lying above `above` and below `below`, for each of the output's values."""
+        if above is None and below is None:
+            raise InputError("Give a threshold, as in probability(above=3) or (below=3).")
+        floor, ceiling = self._limit("above", above, -np.inf), self._limit("below", below, np.inf)
+        if above is not None and below is not None and np.any(floor >= ceiling):
+            raise InputError(
+                f"No value is both above {above} and below {below}. For the chance of being "
+                "outside a range, ask for each side and add them."
+            )
+
+        def share(values: Matrix, where: slice) -> Matrix:
+            inside = (values > floor[where, None]) & (values < ceiling[where, None])
+            return np.asarray(np.count_nonzero(inside, axis=1)[None] / values.shape[1])
+
+        sample = self.sample()
+        value, reach = _with_reach(sample, share)
+        rare = np.minimum(value, 1 - value).max() * len(sample.scores) < ENOUGH_IN_TAIL
+        if rare and not self.response.output.constant:
+            sample = self.sample(large=True)
+            value, reach = _with_reach(sample, share)
+        # An event that n points all miss may still have a probability of -log(0.05) / n.
+        reach = np.maximum(reach, 3 / len(sample.scores))[0]
+        return self.response.shaped(value[0], *np.clip([value[0] - reach, value[0] + reach], 0, 1))
+
+    def _limit(self, name: str, given: ArrayLike | None, default: float) -> Vector:
+        limit = _numbers(name, default if given is None else given)
+        shape = self.response.output.shape
+        if limit.shape not in ((), shape):
+            wanted = f"a number or an array of shape {shape}" if shape else "one number"
+            raise InputError(f"{name} must be {wanted}, and has shape {limit.shape}.")
+        return np.broadcast_to(limit, shape).ravel()
+
+
+def _numbers(name: str, given: ArrayLike) -> Array:
+    try:
+        numbers = np.asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        numbers = np.array(np.nan)
+    if np.isnan(numbers).any():
+        raise InputError(f"{name} must be a number, and is {given!r}.")
+    return numbers
+
+
+def _quantiles(values: Matrix, levels: Vector) -> Matrix:
+    # numpy's sort is vectorised, and several times faster than the partition in its `quantile`.
+    return np.sort(values, axis=1)[:, (levels * values.shape[1]).astype(int)].T
+
+
+def _with_reach(sample: ModelError, statistic: Statistic) -> tuple[Matrix, Matrix]:
+    """A statistic (m, size), and the half-width of its interval.
+
+    The model's part is how far the statistic moves when possible errors are added to the model.
+    A long output affords that on only some of the points, which errs towards a wider interval.
+    """
+    rows = min(len(sample.scores), max(256, 2**26 // (DRAWS * sample.response.size)))
+    rng = np.random.default_rng(0)
+    apply = partial(_over_values, sample.response, statistic)
+    value = apply(sample.scores)
+    blocks = np.array([apply(block) for block in np.array_split(sample.scores, BLOCKS)])
+    scores = sample.scores[:rows]
+    unmoved, moved = apply(scores), np.zeros_like(value)
+    for _ in range(DRAWS):
+        lost = rng.standard_normal(len(sample.response.points))[sample.cell[:rows]]
+        moved += (apply(scores + sample.draw(rows, rng), lost) - unmoved) ** 2 / DRAWS
+    return value, REACH * np.sqrt(scatter_of_mean(blocks) + moved)
+
+
+def _over_values(
+    response: Response, statistic: Statistic, scores: Matrix, lost: Vector | None = None
+) -> Matrix:
+    """A few values at a time. `lost` (n,) scales what compression lost, as one more component."""
+    output, step = response.output, max(1, BLOCK_ENTRIES // len(scores))
+    basis = output.basis
+    if lost is not None:
+        scores, basis = np.column_stack([scores, lost]), np.vstack([basis, np.sqrt(output.lost)])
+    parts = []
+    for where in (slice(start, start + step) for start in range(0, response.size, step)):
+        values = np.dot(basis[:, where].T, scores.T)
+        values += output.offset[where, None]
+        parts.append(statistic(values, where))
+    return np.hstack(parts)

@@ -1,0 +1,64 @@
+"""Exact moments and parts of the variance, from the coefficients of orthonormal polynomials."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surrogate.analysis.pick_freeze import Group
+from surrogate.analysis.response import Response
+from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
+from surrogate.models.constant import FittedConstant
+from surrogate.models.polynomial_fitted import FittedPolynomial
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """Each term adds the square of its coefficient to the variance, and belongs to its inputs.
+
+    It answers as `PickFreeze` does, with two equal blocks, which leave no integration error.
+    """
+
+    mean: Vector  # (k,)
+    coefficients: Matrix  # (terms, k), without the constant
+    columns: Integers  # (terms, width) the inputs in each term, padded with -1
+    dependent = False
+
+    @classmethod
+    def of(cls, response: Response) -> "Expansion | None":
+        """None unless every component is orthonormal under the distribution that is asked about."""
+        components = response.output.components
+        mean = np.zeros(len(components))
+        terms: dict[frozenset[tuple[int, int]], Vector] = {}
+        for k, fitted in enumerate(components):
+            if isinstance(fitted, FittedConstant):
+                mean[k] = fitted.value
+                continue
+            if (
+                not isinstance(fitted, FittedPolynomial)
+                or not fitted.orthonormal
+                or response.failures
+            ):
+                return None
+            basis, mean[k] = fitted.basis, fitted.coefficients[0]
+            for factors, coefficient in zip(basis.terms[1:], fitted.coefficients[1:], strict=True):
+                used = factors[factors > 0]
+                term = frozenset(
+                    zip(basis.columns[basis.owner[used]], basis.order[used], strict=True)
+                )
+                terms.setdefault(term, np.zeros(len(components)))[k] = coefficient
+        columns = np.full((len(terms), max(map(len, terms), default=1)), -1)
+        for row, term in zip(columns, terms, strict=True):
+            row[: len(term)] = [column for column, _ in term]
+        return cls(mean, np.reshape(list(terms.values()), (len(terms), len(components))), columns)
+
+    def variance(self, count: int = 0) -> Array:
+        return self._covariance(np.ones(len(self.columns), dtype=bool))
+
+    def explained(self, group: Group, count: int = 0) -> Array:
+        return self._covariance(np.isin(self.columns, [-1, *group]).all(axis=1))
+
+    def involved(self, group: Group, count: int = 0) -> Array:
+        return self._covariance(np.isin(self.columns, group).any(axis=1))
+
+    def _covariance(self, terms: Mask) -> Array:
+        return np.array([self.coefficients[terms].T @ self.coefficients[terms]] * 2)

@@ -1,0 +1,134 @@
+"""Parts of an output's variance by quasi-Monte Carlo, for any model g and any joint distribution.
+
+For a group u of columns, with x and w two independent points:
+
+    explained(u) = Var E[g | x_u]     = E[g(x) (g(x_u, w_rest) - g(w))]
+    involved(u)  = E Var[g | x_rest]  = E[(g(x_u, w_rest) - g(w))²] / 2
+
+With dependent inputs these are two different mixed points. The first keeps x_u and draws the
+rest given it; the second keeps w_rest and draws u given that. A failure region is conditioned on
+by drawing again until the mixed point lies outside it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from surrogate.analysis.mixing import Mixer
+from surrogate.analysis.response import BLOCKS, Response
+from surrogate.arrays import Array, Mask, Matrix
+
+Group: TypeAlias = tuple[int, ...]
+
+MOST_REDRAWS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class _Side:
+    """The points x, or the points w."""
+
+    latent: Matrix
+    works: Mask
+    values: Matrix  # (n, k) about a typical value, and 0 where the point fails
+
+
+class PickFreeze:
+    """One Sobol sequence of pairs (x, w), which each group follows only as far as it needs.
+
+    The parts of the variance come as matrices (blocks, k, k) between the components.
+    """
+
+    def __init__(self, response: Response) -> None:
+        from scipy.stats import qmc
+
+        self.response = response
+        self.mixer = Mixer(response.inputs)
+        self.dependent = response.failures is not None or bool(self.mixer.tied.any())
+        self._engine = qmc.Sobol(2 * response.inputs.dimension, rng=0)
+        self._rng = np.random.default_rng(0)
+        self._origin = response.scores(response.points[:64]).mean(axis=0)
+        self._sides: list[_Side] = []
+        self._differences: dict[Group, Array] = {}  # (2, n, k): for `explained` and `involved`
+
+    def variance(self, count: int) -> Array:
+        """From the first `count` pairs, a power of two."""
+        self._draw_pairs(count)
+        x, w = (self._centred(side, count) for side in self._sides)
+        return (self._product(x, x, 0) + self._product(w, w, 1)) / 2
+
+    def explained(self, group: Group, count: int) -> Array:
+        self._extend(group, count)
+        x = self._centred(self._sides[0], count)
+        return self._product(x, self._differences[group][0, :count], 0)
+
+    def involved(self, group: Group, count: int) -> Array:
+        self._extend(group, count)
+        differences = self._differences[group][1, :count]
+        return self._product(differences, differences, 1) / 2
+
+    def _extend(self, group: Group, count: int) -> None:
+        done = self._differences[group].shape[1] if group in self._differences else 0
+        if count <= done:
+            return
+        self._draw_pairs(count)
+        x, w = (_Side(*(part[done:count] for part in vars(s).values())) for s in self._sides)
+        columns, mixer = list(group), self.mixer
+        explained = involved = self._mixed(mixer.keep, columns, x, w) - w.values
+        if self.response.failures is not None or mixer.tied[columns].any():
+            involved = self._mixed(mixer.redraw, columns, w, x) - w.values
+        new = np.array([explained, involved])
+        self._differences[group] = np.hstack([self._differences[group], new]) if done else new
+
+    def _product(self, left: Matrix, right: Matrix, side: int) -> Array:
+        """The mean of left rightᵀ in each block, over the pairs whose `side` works."""
+        working = max(np.count_nonzero(self._sides[side].works[: len(left)]), 1)
+        left, right = (part.reshape(BLOCKS, -1, part.shape[1]) for part in (left, right))
+        return np.asarray(left.transpose(0, 2, 1) @ right * (BLOCKS / working))
+
+    def _centred(self, side: _Side, count: int) -> Matrix:
+        return np.asarray((side.values[:count] - self._mean) * side.works[:count, None])
+
+    def _draw_pairs(self, count: int) -> None:
+        if count <= self._engine.num_generated:
+            return
+        u = self._engine.random(count - self._engine.num_generated)
+        sides = []
+        # Neighbouring coordinates, so that the first inputs get the sequence's best ones.
+        for half in (u[:, 0::2], u[:, 1::2]):
+            latent = self.mixer.latent(half)
+            x = self.mixer.points(latent)
+            works = self.response.works(x)
+            sides.append(_Side(latent, works, self._values(x) * works[:, None]))
+        for i, before in enumerate(self._sides):
+            parts = zip(vars(before).values(), vars(sides[i]).values(), strict=True)
+            sides[i] = _Side(*map(np.concatenate, parts))
+        self._sides = sides
+        working = max(sum(np.count_nonzero(side.works) for side in sides), 1)
+        self._mean = sum(side.values.sum(axis=0) for side in sides) / working
+
+    def _values(self, x: Matrix) -> Matrix:
+        return np.asarray(self.response.scores(x) - self._origin)
+
+    def _mixed(
+        self,
+        mix: Callable[[list[int], Matrix, Matrix], Matrix],
+        group: list[int],
+        kept: _Side,
+        free: _Side,
+    ) -> Matrix:
+        """The model (n, k) at mixed points that work, and 0 where the `kept` point does not."""
+        x = self.mixer.points(mix(group, kept.latent, free.latent))
+        if self.response.failures is None:
+            return self._values(x)
+        failing = np.flatnonzero(kept.works & ~self.response.works(x))
+        for _ in range(MOST_REDRAWS):
+            if not len(failing):
+                break
+            fresh = self.mixer.latent(self._rng.random((len(failing), x.shape[1])))
+            x[failing] = self.mixer.points(mix(group, kept.latent[failing], fresh))
+            failing = failing[~self.response.works(x[failing])]
+        # So little room is left around these points that staying put is a fair draw.
+        x[failing] = self.mixer.points(kept.latent[failing])
+        return np.asarray(self._values(x) * kept.works[:, None])

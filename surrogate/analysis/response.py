@@ -1,0 +1,97 @@
+"""One fitted output under its inputs' distribution: what every statistic starts from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surrogate.analysis.estimate import estimate
+from surrogate.arrays import Array, Mask, Matrix, Vector
+from surrogate.errors import InputError
+from surrogate.inputs import Inputs
+from surrogate.models.failures import FailureRegion
+from surrogate.models.outputs import FittedOutput
+
+BLOCKS = 8  # of quasi-random points; their scatter gives the error of an integral
+BLOCK_ENTRIES = 2**21  # the most numbers that a temporary array holds
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """`points` (n, d) are those of the finished runs, replicates included.
+
+    Where there is a failure region the model has no data, so every statistic is conditional on
+    lying outside it. The work is done on the k components, and spread over the values last.
+    """
+
+    inputs: Inputs
+    output: FittedOutput
+    failures: FailureRegion | None
+    points: Matrix
+
+    @property
+    def size(self) -> int:
+        return len(self.output.offset)
+
+    def scores(self, x: Matrix) -> Matrix:
+        """The components' values (n, k)."""
+        return np.column_stack([component.predict(x) for component in self.output.components])
+
+    def spreads(self, x: Matrix) -> Matrix:
+        """The components' standard errors (n, k)."""
+        return np.column_stack([component.spread(x) for component in self.output.components])
+
+    def works(self, x: Matrix) -> Mask:
+        """Whether each point lies outside the failure region."""
+        return np.ones(len(x), bool) if self.failures is None else ~self.failures.contains(x)
+
+    @cached_property
+    def cost(self) -> float:
+        """Roughly the nanoseconds that one point takes. A clock would make answers unrepeatable."""
+        columns = self.inputs.dimension
+        terms = sum(max(component.freedom, 10) for component in self.output.components)
+        return 5 * columns + terms * (10 + min(columns, 100) / 10)
+
+    def affordable(self, seconds: float, least: int, most: int, extra_cost: float = 0) -> int:
+        """The power of two, from `least` to `most`, of points that take about this long."""
+        count = np.clip(
+            seconds * 1e9 / (self.cost + 30 * self.inputs.dimension + extra_cost), least, most
+        )
+        return 1 << int(np.log2(count))
+
+    def sample(self, count: int, seed: int) -> Iterator[Matrix]:
+        """`count` scrambled Sobol points, less those that would fail, a piece at a time."""
+        from scipy.stats import qmc
+
+        engine = qmc.Sobol(self.inputs.dimension, rng=seed)
+        piece = min(count, 1 << int(np.log2(BLOCK_ENTRIES / self.inputs.dimension)))
+        found = False
+        for _ in range(count // piece):
+            x = self.inputs.from_unit_cube(engine.random(piece))
+            if (works := self.works(x)).any():
+                found = True
+                yield x[works]
+        if not found:
+            raise InputError(
+                "The simulator fails nearly everywhere under these inputs, so there are no "
+                "statistics. Narrow the inputs to where it works."
+            )
+
+    def each_value(self, covariance: Array) -> Array:
+        """bᵀ C b (..., size) for each column b of the basis, from matrices C (..., k, k)."""
+        basis = self.output.basis
+        flat = covariance.reshape(-1, len(basis), len(basis))
+        values = np.array([np.einsum("kt,kt->t", matrix @ basis, basis) for matrix in flat])
+        return values.reshape(*covariance.shape[:-2], self.size)
+
+    def shaped(self, value: Array, low: Array, high: Array) -> Any:
+        """An estimate of shape (..., *output shape) from three arrays (..., size)."""
+        shape = (*value.shape[:-1], *self.output.shape)
+        return estimate(value.reshape(shape), low.reshape(shape), high.reshape(shape))
+
+
+def scatter_of_mean(blocks: Array) -> Vector:
+    """The squared standard error of the mean along the first axis."""
+    return np.asarray(blocks.var(axis=0, ddof=1) / len(blocks))

@@ -1,0 +1,177 @@
+"""Sobol indices with intervals: the shares of an output's variance that its inputs cause."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surrogate.analysis.estimate import REACH, estimate
+from surrogate.analysis.expansion import Expansion
+from surrogate.analysis.model_error import ModelError
+from surrogate.analysis.pick_freeze import Group, PickFreeze
+from surrogate.analysis.response import Response, scatter_of_mean
+from surrogate.arrays import Array, Vector
+from surrogate.errors import InputError
+
+FINEST = 0.001  # no default asks more of the integration than this
+MOST_INDICES = 5_000_000
+SECONDS = 10  # of work, roughly, after which an interval widens instead
+UNEVEN = 16  # no input gets under 1/16 of another's points, lest a rare effect be missed
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    """Indices of shape (groups, *output shape), or with `overall` one for all the values together.
+
+    `accuracy` is the half-width that integration may add to an interval. By default it is a
+    fraction of what the model's own error adds.
+    """
+
+    response: Response
+    error: ModelError
+    overall: bool = False
+    accuracy: float | None = None
+
+    def indices(self, groups: Sequence[Group]) -> tuple[Any, Any]:
+        """First-order and total indices."""
+        self._check_size(len(groups))
+        sampler = self._source
+
+        def parts(group: Group, count: int) -> list[Array]:
+            return [sampler.explained(group, count), sampler.involved(group, count)]
+
+        shares, scatter = self._shares(groups, parts)
+        first, total = np.clip(shares, 0, 1)
+        if not sampler.dependent:
+            first = np.minimum(first, total)
+        return self._with_interval(first, scatter[0], 0.0), self._with_interval(
+            total, scatter[1], 1.0
+        )
+
+    def pairwise(self, pairs: Sequence[tuple[Group, Group]]) -> Any:
+        """What two groups explain together, less what each does alone.
+
+        Dependent inputs can explain the same variance twice, which makes this negative.
+        """
+        self._check_size(len(pairs))
+        sampler = self._source
+
+        def parts(pair: tuple[Group, Group], count: int) -> list[Array]:
+            groups = [pair[0] + pair[1], *pair]
+            both, one, other = (sampler.explained(group, count) for group in groups)
+            return [both - one - other]
+
+        shares, scatter = self._shares(pairs, parts)
+        least = -1.0 if sampler.dependent else 0.0
+        return self._with_interval(np.clip(shares[0], least, 1), scatter[0], 0.0, least)
+
+    @cached_property
+    def _source(self) -> Expansion | PickFreeze:
+        return Expansion.of(self.response) or PickFreeze(self.response)
+
+    def _shares(
+        self, items: Sequence[Any], parts: Callable[[Any, int], list[Array]]
+    ) -> tuple[Array, Array]:
+        """Shares of the variance (parts, items, values), and their squared integration errors."""
+        counts = self._enough_points(items, parts)
+        variances = {n: self._reduced(self._source.variance(n)) for n in set(counts)}
+        found = [
+            _ratio(self._reduced(np.array(parts(item, count))), variances[count])
+            for item, count in zip(items, counts, strict=True)
+        ]
+        shares, scatter = np.transpose(found, (1, 2, 0, 3))
+        return shares, scatter
+
+    def _enough_points(
+        self, items: Sequence[Any], parts: Callable[[Any, int], list[Array]]
+    ) -> list[int]:
+        """Doubles the points of each item until its integration error is small enough.
+
+        That error is in proportion to the root of an input's total index, so the work goes to the
+        few inputs that matter and hardly grows with the number of those that do not.
+        """
+        response, source = self.response, self._source
+        if isinstance(source, Expansion):
+            return [0] * len(items)
+        components, columns = len(response.output.components), response.inputs.dimension
+        cost = response.cost * (3 if source.dependent else 1)
+        affordable = min(SECONDS * 1e9 / cost, 2**24 / components)
+        most = max(2**23 // columns, 256)
+        counts = np.full(
+            len(items), 1 << int(np.log2(np.clip(affordable / len(items) / 2, 32, 256)))
+        )
+        errors, stale = np.zeros(len(items)), np.ones(len(items), dtype=bool)
+        while stale.any():
+            for i in np.flatnonzero(stale):
+                count = int(counts[i])
+                blocks = _trace(np.array(parts(items[i], count)))
+                errors[i] = REACH * np.sqrt(_ratio(blocks, _trace(source.variance(count)))[1].max())
+            stale = (errors > max(self._goal, errors.max() / 2)) & (2 * counts <= most)
+            stale |= counts * UNEVEN < counts.max()
+            if counts.sum() + counts[stale].sum() > affordable:
+                break
+            counts[stale] *= 2
+        return [int(count) for count in counts]
+
+    @cached_property
+    def _goal(self) -> float:
+        variance = self.error.scores.var(axis=0).sum()
+        model = np.sqrt(self.error.along_output.sum() / variance) if variance > 0 else 0
+        return self.accuracy or max(FINEST, REACH * float(model) / 3)
+
+    def _reduced(self, covariance: Array) -> Array:
+        return _trace(covariance) if self.overall else self.response.each_value(covariance)
+
+    def _with_interval(self, share: Array, scatter: Array, unseen: float, least: float = 0) -> Any:
+        """Adds the model's error e to the integration's `scatter`.
+
+        An index S is |Πg|² / |g|² for a projection Π, so to first order e moves it by
+        2 √(S (1 - S)) E[e ψ] / sd, with ψ of unit variance. To second order, e's own variance joins
+        the total. It is mostly interaction, so that a total index may gain a share `unseen` of it.
+        """
+        error = self.error
+        variance = self.response.each_value(np.atleast_2d(np.cov(error.scores.T)))
+        along, square = error.along_output, error.mean_square
+        if self.overall:
+            variance, along, square = (
+                np.sum(part, keepdims=True) for part in (variance, along, square)
+            )
+        # A value that compression left with only rounding to vary has no indices.
+        varies = variance > (1e-24 * variance.max() if self.response.output.compressed else 0)
+        varies &= not self.response.output.constant
+        variance = np.where(varies, variance + square, np.nan)
+        share = np.where(varies, share, np.nan)
+        size = np.abs(share)
+        first_order = 2 * np.sqrt(size * (1 - size) * along / variance)
+        reach = REACH * np.sqrt(scatter + first_order**2)
+        missed = square / variance
+        low = share - np.hypot(reach, missed * size)
+        high = share + np.hypot(
+            reach,
+            missed
+            * (1 - size)
+            * np.maximum(unseen * np.sqrt(size), 1 / self.response.inputs.dimension),
+        )
+        parts = share, np.maximum(low, least), np.minimum(high, 1)
+        return estimate(*(p[:, 0] for p in parts)) if self.overall else self.response.shaped(*parts)
+
+    def _check_size(self, count: int) -> None:
+        if not self.overall and count * self.response.size > MOST_INDICES:
+            raise InputError(
+                f"{count:,} indices for each of {self.response.size:,} values is above the limit "
+                f"of {MOST_INDICES:,} in all. Pass overall=True for one index for the whole output."
+            )
+
+
+def _trace(covariance: Array) -> Array:
+    return np.asarray(np.trace(covariance, axis1=-2, axis2=-1)[..., None])
+
+
+def _ratio(parts: Array, variance: Array) -> tuple[Array, Vector]:
+    """Shares (m, t) and their squared errors, from b blocks: parts (m, b, t), variance (b, t)."""
+    whole = variance.mean(axis=0)
+    whole = np.where(whole > 0, whole, 1.0)
+    share = parts.mean(axis=1) / whole
+    return share, scatter_of_mean(((parts - share[:, None] * variance) / whole).swapaxes(0, 1))

@@ -1,0 +1,174 @@
+"""Every statistic of one output. The samples that several of them need are drawn once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from surrogate.analysis.distribution import OutputDistribution
+from surrogate.analysis.estimate import Estimate, estimate
+from surrogate.analysis.model_error import ModelError
+from surrogate.analysis.moments import Moments
+from surrogate.analysis.pick_freeze import Group
+from surrogate.analysis.response import Response
+from surrogate.analysis.sensitivity import Sensitivity
+from surrogate.arrays import Integers
+from surrogate.errors import InputError
+from surrogate.runs import Axis
+
+if TYPE_CHECKING:
+    import xarray
+
+MOST_PAIRED = 12
+
+
+class FailureRegionWarning(UserWarning):
+    """A statistic leaves out the part of the inputs' range where the simulator fails."""
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    name: str
+    response: Response
+
+    @cached_property
+    def error(self) -> ModelError:
+        return ModelError.sampled(self.response)
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.response)
+
+    @cached_property
+    def distribution(self) -> OutputDistribution:
+        return OutputDistribution(self.response)
+
+    def mean(self) -> Any:
+        return self.moments.mean(self.error)
+
+    def std(self) -> Any:
+        return self.moments.std(self.error)
+
+    def sobol(
+        self, grouped: bool = False, overall: bool = False, accuracy: float | None = None
+    ) -> "xarray.Dataset":
+        """`first` and `total`, with `first_low`, `first_high` and so on, along `input`."""
+        if accuracy is not None and not (isinstance(accuracy, int | float) and 0 < accuracy < 1):
+            raise InputError(
+                f"accuracy must lie between 0 and 1, as 0.001 does, and is {accuracy!r}."
+            )
+        groups = self._groups(grouped)
+        sensitivity = Sensitivity(self.response, self.error, overall, accuracy)
+        first, total = sensitivity.indices(list(groups.values()))
+        found = _with_bounds("first", first) | _with_bounds("total", total)
+        return self._dataset(found, {"input": list(groups)}, overall)
+
+    def pairwise(self, grouped: bool = False, overall: bool = False) -> "xarray.Dataset":
+        """`second`, `second_low` and `second_high` along `input` and `other`: a symmetric table.
+
+        Of many inputs it has those with the greatest total indices, which bound the pairs' own.
+        """
+        named = list(self._groups(grouped).items())
+        if len(named) < 2:
+            raise InputError("Pairwise indices need two inputs or more, and there is one.")
+        if len(named) > MOST_PAIRED:
+            total = self.sobol(grouped, overall=True)["total"].to_numpy()
+            named = [named[i] for i in np.sort(np.argsort(-total)[:MOST_PAIRED])]
+        names, groups = zip(*named, strict=True)
+        second = Sensitivity(self.response, self.error, overall).pairwise(
+            list(combinations(groups, 2))
+        )
+        rows, columns = np.triu_indices(len(groups), 1)
+        tables = {}
+        for name, values in _with_bounds("second", second).items():
+            tables[name] = np.full((len(groups), len(groups), *values.shape[1:]), np.nan)
+            tables[name][rows, columns] = tables[name][columns, rows] = values
+        return self._dataset(tables, {"input": list(names), "other": list(names)}, overall)
+
+    @cached_property
+    def overall(self) -> "xarray.Dataset":
+        """One index for each column, for the output as a whole."""
+        return self.sobol(overall=True)
+
+    @property
+    def ranking(self) -> Integers:
+        """The columns, most influential first."""
+        first, total = (self.overall[name].to_numpy() for name in ("first", "total"))
+        return np.argsort(-np.maximum(first, total), kind="stable")
+
+    def leading(self, count: int) -> list[tuple[str, Estimate, Estimate]]:
+        """The name, first-order index and total index of the most influential columns."""
+        indices = self.overall.isel(input=self.ranking[:count])
+        first, total = estimates_in(indices, "first"), estimates_in(indices, "total")
+        return list(zip(indices["input"].to_numpy().tolist(), first, total, strict=True))
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        """The output's own axes, or made-up names where it came without."""
+        output = self.response.output
+        return output.axes or tuple(Axis(f"{self.name}_{i}") for i in range(len(output.shape)))
+
+    def label(self, position: int, written: Callable[[str], str] = str) -> str:
+        """A name for one of the output's values: "y", "y at time = 2.5" or "y[3]"."""
+        name, shape = written(self.name), self.response.output.shape
+        index = np.unravel_index(position, shape)
+        places = [
+            f"{written(axis.name)} = {axis.values[i]:.5g}"
+            for axis, i in zip(self.axes, index, strict=True)
+            if axis.values is not None
+        ]
+        if len(places) < len(shape):
+            return f"{name}[{', '.join(map(str, index))}]"
+        return f"{name} at {', '.join(places)}" if places else name
+
+    @property
+    def most_variable(self) -> int:
+        """The position of the value that stands for an array output where only one can be shown."""
+        return int(np.argmax(np.asarray(self.std())))
+
+    @property
+    def condition(self) -> str | None:
+        """What the statistics are conditional on, if anything."""
+        if (failures := self.response.failures) is None:
+            return None
+        return (
+            f"Runs fail where {failures.describe()}. The statistics leave out that region, which "
+            f"holds {100 * failures.share:.2g}% of the inputs' distribution."
+        )
+
+    def _groups(self, grouped: bool) -> dict[str, Group]:
+        inputs = self.response.inputs
+        if grouped:
+            return {name: tuple(range(s.start, s.stop)) for name, s in inputs.slices.items()}
+        return {name: (column,) for column, name in enumerate(inputs.columns)}
+
+    def _dataset(
+        self, tables: dict[str, Any], coordinates: dict[str, Any], overall: bool
+    ) -> "xarray.Dataset":
+        import xarray
+
+        dimensions = list(coordinates)
+        for axis in () if overall else self.axes:
+            name = f"{axis.name}_axis" if axis.name in (*dimensions, *tables) else axis.name
+            dimensions.append(name)
+            if axis.values is not None:
+                coordinates[name] = axis.values
+        notes = {"output": self.name} | ({"condition": self.condition} if self.condition else {})
+        variables = {name: (dimensions, table) for name, table in tables.items()}
+        return xarray.Dataset(variables, coordinates, notes)
+
+
+def estimates_in(indices: "xarray.Dataset", kind: str) -> Any:
+    """The indices "first", "total" or "second" of a table, joined with their intervals."""
+    return estimate(*(indices[kind + part].to_numpy() for part in ("", "_low", "_high")))
+
+
+def _with_bounds(name: str, estimates: Any) -> dict[str, Any]:
+    return {
+        name: np.asarray(estimates),
+        f"{name}_low": estimates.low,
+        f"{name}_high": estimates.high,
+    }

@@ -1,0 +1,83 @@
+"""The findings in plain words, for the report and for a notebook."""
+
+import numpy as np
+
+from surrogate.analysis.statistics import Statistics
+
+# The greatest error that earns each grade, and what such a model is good for.
+GRADES = (
+    (0.01, "excellent", "It can stand in for the simulator."),
+    (0.05, "good", "It suits statistics, sensitivity and a first search for an optimum."),
+    (0.2, "fair", "Trust the trends and the ranking of inputs, and check single values by a run."),
+    (0.5, "rough", "It shows only the main trends."),
+    (np.inf, "poor", "Do not rely on it yet."),
+)
+MOST_NAMED = 5
+NEGLIGIBLE = 0.01
+
+
+def grade(error: float) -> tuple[str, str]:
+    """A word for a model with this relative error, and a sentence on its use."""
+    return next(((word, use) for limit, word, use in GRADES if error <= limit), GRADES[-1][1:])
+
+
+def percent(share: float) -> str:
+    if np.isnan(share):
+        return "undefined"
+    return f"{share:.0%}" if share >= 0.095 else f"{100 * share:.2g}%"
+
+
+def how_good(statistics: Statistics) -> str:
+    output = statistics.response.output
+    if output.constant:
+        return output.describe()
+    word, use = grade(output.error)
+    words = (
+        f"The model of {statistics.name} is {word}: its typical error is {output.rmse:.2g}, which "
+        f"is {percent(output.error)} of the output's standard deviation. {use}"
+    )
+    if output.noise:
+        words += f" One run has a noise of {output.noise:.2g}, which the model averages out."
+    return words
+
+
+def what_matters(statistics: Statistics) -> str:
+    if statistics.response.output.constant:
+        return f"No input was seen to change {statistics.name}, so its indices are undefined."
+    indices = statistics.overall.isel(input=statistics.ranking)
+    names = indices["input"].to_numpy().tolist()
+    first, total = indices["first"].to_numpy(), indices["total"].to_numpy()
+    if len(names) == 1:
+        return f"{names[0]} is the only input."
+    if not np.nan_to_num(total).any():
+        return f"The model has found no input that changes {statistics.name}."
+    inputs, failures = statistics.response.inputs, statistics.response.failures
+    dependent = inputs.correlation is not None or failures is not None
+    share = np.maximum(first, total)
+    count = int(np.clip(np.count_nonzero(share >= max(0.05, share[0] / 10)), 1, MOST_NAMED))
+    leading = [f"{name} ({percent(s)})" for name, s in zip(names[:count], share, strict=False)]
+    sentences = [
+        f"{statistics.name} depends most on {_listed(leading)}, by the share of its variance that "
+        f"{'each' if count > 1 else 'this input'} has a part in."
+    ]
+    if dependent:
+        cause = "the failure region" if inputs.correlation is None else "correlation"
+        sentences.append(f"Shares can overlap, since {cause} ties the inputs together.")
+    elif (joint := 1 - first.sum()) > 0.05 and (total - first).sum() > joint:
+        sentences.append(f"About {percent(joint)} comes from inputs acting together.")
+    # Whatever the model missed could belong to any one input.
+    if statistics.response.output.error**2 < NEGLIGIBLE:
+        high = np.maximum(indices["first_high"], indices["total_high"]).to_numpy()
+        if idle := [
+            name
+            for name, bound in zip(names[count:], high[count:], strict=True)
+            if bound < NEGLIGIBLE
+        ]:
+            who = _listed(idle) if len(idle) <= MOST_NAMED else f"{len(idle):,} inputs"
+            verb = "each account" if len(idle) > 1 else "accounts"
+            sentences.append(f"{who} {verb} for under 1%.")
+    return " ".join(sentences)
+
+
+def _listed(items: list[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

@@ -1,0 +1,128 @@
+"""What a surrogate is for: statistics, sensitivity, optima and figures."""
+
+import warnings
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surrogate.analysis.optimum import Optimum, optimum
+from surrogate.analysis.response import Response
+from surrogate.analysis.statistics import FailureRegionWarning, Statistics
+from surrogate.errors import InputError
+from surrogate.result.predictor import Predictor
+
+if TYPE_CHECKING:
+    import xarray
+
+    from surrogate.analysis.plots import Plots
+
+
+class Answers(Predictor):
+    """Statistics of the noise-free simulator under the inputs' distribution.
+
+    Each is a float, or an array of the output's shape, with a 90% interval in `.low` and `.high`
+    that includes the surrogate's own error. A failure region is left out, with a warning.
+    """
+
+    def mean(self, output: str | None = None) -> Any:
+        return self._announced(output).mean()
+
+    def std(self, output: str | None = None) -> Any:
+        return self._announced(output).std()
+
+    def quantile(self, q: ArrayLike, output: str | None = None) -> Any:
+        """The value that a share `q` of cases lie below. Several `q` add a leading axis."""
+        return self._announced(output).distribution.quantile(q)
+
+    def probability(
+        self,
+        *,
+        above: ArrayLike | None = None,
+        below: ArrayLike | None = None,
+        output: str | None = None,
+    ) -> Any:
+        """The chance that the output lies above one threshold, below one, or between the two."""
+        return self._announced(output).distribution.probability(above, below)
+
+    def sobol(
+        self,
+        output: str | None = None,
+        *,
+        grouped: bool = False,
+        overall: bool = False,
+        accuracy: float | None = None,
+    ) -> "xarray.Dataset":
+        """The indices `first` and `total` along `input`, with `first_low`, `first_high` and so on.
+
+        Args:
+            grouped: One index for a whole array-valued input, in place of one for each element.
+            overall: One index for a whole array output, in place of one for each value.
+            accuracy: The half-width that numerical integration may add to an interval.
+        """
+        return self._announced(output).sobol(grouped, overall, accuracy)
+
+    def pairwise(
+        self, output: str | None = None, *, grouped: bool = False, overall: bool = False
+    ) -> "xarray.Dataset":
+        """Second-order indices, `second`, along `input` and `other`, for 12 inputs at most."""
+        return self._announced(output).pairwise(grouped, overall)
+
+    def minimize(self, output: str | None = None, *, index: Any = None) -> Optimum:
+        """The least `value` within the inputs' range, and its `point`.
+
+        Of an array output, it is that of the value at `index`, or else the least of them all.
+        """
+        return _optimum(self._announced(output), 1, index)
+
+    def maximize(self, output: str | None = None, *, index: Any = None) -> Optimum:
+        """The greatest `value` within the inputs' range, and its `point`: see `minimize`."""
+        return _optimum(self._announced(output), -1, index)
+
+    @property
+    def plot(self) -> "Plots":
+        """The report's figures: `plot.sensitivity()`, `plot.curves()` and so on."""
+        from surrogate.analysis.plots import Plots
+
+        tolerance = self.overview.settings.tolerance
+        return Plots(self.surrogate, self.statistics, self._runs, self.history, tolerance)
+
+    def statistics(self, output: str | None = None) -> Statistics:
+        """What the methods above ask, for callers that state a failure region themselves."""
+        return self._statistics[self._name(output)]
+
+    @cached_property
+    def _statistics(self) -> dict[str, Statistics]:
+        surrogate, runs = self.surrogate, self._runs
+        points = runs.points[runs.done][: surrogate.runs]
+        return {
+            name: Statistics(name, Response(surrogate.inputs, output, surrogate.failures, points))
+            for name, output in surrogate.outputs.items()
+        }
+
+    def _announced(self, output: str | None) -> Statistics:
+        statistics = self.statistics(output)
+        if statistics.condition:
+            warnings.warn(statistics.condition, FailureRegionWarning, stacklevel=3)
+        return statistics
+
+    def _repr_html_(self) -> str:
+        from surrogate.result.notebook import as_html
+
+        return as_html(self.overview, list(self._statistics.values()) if self.overview.fit else [])
+
+
+def _optimum(statistics: Statistics, sign: float, index: Any) -> Optimum:
+    response = statistics.response
+    if index is None:
+        return optimum(response, sign)
+    shape = response.output.shape
+    try:
+        position = np.arange(response.size).reshape(shape)[index].item()
+    except (IndexError, TypeError, ValueError):
+        raise InputError(
+            f'index must pick one value of "{statistics.name}", whose shape is {shape}, and is '
+            f"{index!r}."
+        ) from None
+    return optimum(response, sign, position)
