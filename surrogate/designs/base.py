@@ -22,7 +22,7 @@ class Batch(Saved):
     """Points (n, d) to run, in order. A point that was run before is a replicate.
 
     `weight` is the inputs' density over the density that a point was drawn from, so 1 for plain
-    sampling and 1 / (pool size * inclusion probability) for a sample of a pool. It is 0 for a point
+    sampling and n / (pool size * inclusion probability) for n points of a pool. It is 0 for a point
     that was placed, not drawn, and stands for no known share of the distribution. `tag`, 0 or
     more, is for the design to recognise its runs by.
     """

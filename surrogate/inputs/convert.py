@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from surrogate.errors import InputError
 from surrogate.inputs.distributions import (
@@ -42,7 +41,7 @@ def _from_scipy(given: Any) -> Distribution:
         return Choice(family.xk + getattr(given, "kwds", {}).get("loc", 0), family.pk)
     if type(getattr(stats, name, None)) is not type(family):
         # A user's own class cannot be stored, but its quantiles can.
-        cumulative = ndtr(np.linspace(-6, 6, 2001))
+        cumulative = stats.norm.cdf(np.linspace(-6, 6, 2001))
         values = (given.ppf if hasattr(given, "ppf") else given.icdf)(cumulative)
         return Tabulated(values, [0, *cumulative[1:-1], 1])
     if family is given:

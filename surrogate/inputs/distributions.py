@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.errors import InputError, suggestion, whole_number
@@ -146,10 +146,10 @@ class Normal(Distribution):
         self._positive("sd")
 
     def quantile(self, probability: Array) -> Array:
-        return np.asarray(self.mean + self.sd * ndtri(probability))
+        return np.asarray(self.mean + self.sd * scipy.special.ndtri(probability))
 
     def cdf(self, x: Array) -> Array:
-        return np.asarray(ndtr((x - self.mean) / self.sd))
+        return np.asarray(scipy.special.ndtr((x - self.mean) / self.sd))
 
 
 @dataclass(frozen=True)
@@ -311,7 +311,7 @@ class ScipyDistribution(Distribution):
     def levels(self) -> Vector | None:
         if not self._discrete:
             return None
-        return np.unique(self.quantile(ndtr(np.linspace(-7, 7, 20_001))))
+        return np.unique(self.quantile(scipy.special.ndtr(np.linspace(-7, 7, 20_001))))
 
     def quantile(self, probability: Array) -> Array:
         return np.asarray(np.clip(self._frozen.ppf(probability), *self.support), dtype=float)

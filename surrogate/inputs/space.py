@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.errors import InputError, suggestion
@@ -176,7 +176,9 @@ class Inputs(Saved):
     def from_unit_cube(self, u: Matrix) -> Matrix:
         """Points (n, d) that follow the joint distribution when `u` is uniform."""
         if self.copula_factor is not None:
-            u = ndtr(ndtri(np.clip(u, TAIL, 1 - TAIL)) @ self.copula_factor.T)
+            u = scipy.special.ndtr(
+                scipy.special.ndtri(np.clip(u, TAIL, 1 - TAIL)) @ self.copula_factor.T
+            )
         return self.quantiles(u)
 
     def sample(self, count: int, rng: np.random.Generator) -> Matrix:

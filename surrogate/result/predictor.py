@@ -3,10 +3,10 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from surrogate.arrays import Array, Mask, Matrix
 from surrogate.errors import BuildError, ExtrapolationWarning, InputError, suggestion
@@ -53,7 +53,10 @@ class Predictor:
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level}.")
         fitted, x = self._output(output), self._checked(points)
-        centre, half_width = fitted.predict(x), ndtri(0.5 + level / 2) * fitted.spread(x)
+        centre, half_width = (
+            fitted.predict(x),
+            NormalDist().inv_cdf(0.5 + level / 2) * fitted.spread(x),
+        )
         return centre - half_width, centre + half_width
 
     def gradient(self, points: Any, output: str | None = None) -> Array:

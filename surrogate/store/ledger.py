@@ -138,6 +138,9 @@ class Ledger:
 
     def _renamed(self, by_output: dict[str, T]) -> dict[str, T]:
         """Inputs and outputs share one table, and an input may well be called y."""
+        if list(by_output) == ["y"] and len(self._table.outputs) == 1:
+            # A bare value has no name of its own, so it goes under the one in a table of old runs.
+            return dict.fromkeys(self._table.outputs, by_output["y"])
         return {
             f"{name}_output" if name in self.inputs.variables or name in RESERVED else name: value
             for name, value in by_output.items()

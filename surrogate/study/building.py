@@ -16,7 +16,6 @@ from surrogate.result.result import Result
 from surrogate.runs import Status
 from surrogate.simulators.base import Simulator, attempt_reread
 from surrogate.simulators.catalogue import BUILT_IN, as_simulator
-from surrogate.store.ledger import Change
 from surrogate.store.store import Store
 from surrogate.study.interrupts import Interrupts
 from surrogate.study.loop import Loop
@@ -104,7 +103,9 @@ def build(
         from surrogate.tables.runs import read_runs
 
         given = read_runs(start_from, space, None)[1]
-    settings.model.check(space, points_affordable(settings, settings.budget, 0) + len(given))
+    settings.model.check(
+        space, points_affordable(settings, settings.budget, first=True) + len(given)
+    )
     path = store_path(store, name)
     simulator = simulator.prepare(space, path and path.absolute().with_suffix(".runs"))
     if path is not None:
@@ -144,7 +145,6 @@ def build(
 
         try:
             with closing(start_workers()) as workforce:
-                interrupts.listen()
                 ending = Loop(planner, workforce, batch, interrupts, shown).run()
         except BaseException:
             with suppress(BuildError):
@@ -180,7 +180,4 @@ def _read_again(store: Store, simulator: Simulator) -> None:
                 f"{outcome.cause} Nothing was changed. Mend how they are read, or name a new store."
             )
         outcomes.append(replace(outcome, started=runs.started[index], seconds=runs.seconds[index]))
-    store.documents["fit"] = None
-    store.save()
-    nothing = runs.points[:0], runs.weight[:0], runs.tag[:0], runs.seed[:0]
-    store.change(Change(len(runs), *nothing, outcomes=tuple(outcomes), revise=True))
+    planner.revise(outcomes)

@@ -7,14 +7,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from surrogate.arrays import Mask, Matrix
-from surrogate.errors import BuildError
 from surrogate.execution.base import Executor
-from surrogate.runs import Status
 from surrogate.store.store import DiskStore
 from surrogate.study.planner import Planner
+from surrogate.study.watch import FIRST_FAILURES, FailureWatch
 
-_FIRST_FAILURES = 8  # with no success yet, end the build
-_FAILURES_IN_A_ROW = 100  # end it later on: something has broken, such as a licence server
 _SAVE_EVERY = 2.0  # seconds
 
 
@@ -32,9 +29,9 @@ class Dispatcher:
         self.queue = deque(index for index in pending if index not in self.inherited)
         self.in_flight: set[int] = set()
         self.run_seconds: float | None = None  # a moving average
-        self._failures_in_a_row = 0
-        self._next_save = 0.0
-        self._reserve()
+        self.watch = FailureWatch(planner)
+        self._next_save = time.monotonic() + _SAVE_EVERY
+        self._reserved = 0
 
     @property
     def unfinished(self) -> int:
@@ -42,9 +39,12 @@ class Dispatcher:
 
     def feed(self, most: int | None = None) -> None:
         """Keep the executor full, with at most `most` runs in flight."""
+        self._reserve()
         room = self._executor.capacity
-        if not self._ledger.count(Status.DONE):  # a broken simulator should cost few runs
-            room = min(room, max(2 * self._executor.slots, _FIRST_FAILURES))
+        if self._executor.blocking and self.run_seconds is not None:
+            room = max(room, int(0.02 / max(self.run_seconds, 2e-5)))  # quick runs share an fsync
+        if not self.watch.has_worked:  # a broken simulator should cost few runs
+            room = min(room, max(2 * self._executor.slots, FIRST_FAILURES))
         room = min(room, room if most is None else most) - len(self.in_flight)
         indices = [self.queue.popleft() for _ in range(min(room, len(self.queue)))]
         if indices := [index for index in indices if self._ledger.is_pending(index)]:
@@ -58,12 +58,10 @@ class Dispatcher:
         for outcome in self._executor.collect(timeout):
             self.in_flight.discard(outcome.index)
             self._ledger.record(outcome)
-            failed = self._ledger.has_failed(outcome.index)
-            self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
-            if not failed:
-                self.run_seconds = 0.1 * outcome.seconds + 0.9 * (
-                    self.run_seconds or outcome.seconds
-                )
+            self.watch.note(outcome)
+            if not outcome.cause:
+                earlier = self.run_seconds or outcome.seconds
+                self.run_seconds = 0.9 * earlier + 0.1 * outcome.seconds
 
     def withdraw(self) -> None:
         """Take back the runs that have not started."""
@@ -91,30 +89,18 @@ class Dispatcher:
         if journal is None or started < self._next_save:
             return
         alive = journal.still_running() if self.inherited else set()
-        self._reserve(renew=True)
         self._store.save(self.in_flight)
         self._next_save = time.monotonic() + max(_SAVE_EVERY, 10 * (time.monotonic() - started))
         self.queue.extendleft(i for i in self.inherited - alive if self._ledger.is_pending(i))
         self.inherited &= alive
 
-    def refuse_if_all_fail(self, nothing_left: bool = False) -> None:
-        done, failed = self._ledger.count(Status.DONE), self._ledger.count(Status.FAILED)
-        if not done and failed and (nothing_left or self._failures_in_a_row >= _FIRST_FAILURES):
-            which, way_out = "first", "Mend the simulator, and start the same build again."
-        elif self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-            which, failed = "last", self._failures_in_a_row
-            way_out = "Mend the cause, and start the build again with --retry-failed."
-        else:
+    def _reserve(self) -> None:
+        """Raises BuildError if the disk is full, as it is once a run has had to use the reserve."""
+        if not isinstance(store := self._store, DiskStore):
             return
-        causes = self._ledger.runs().causes
-        index = min(causes) if which == "first" else max(causes)
-        raise BuildError(
-            f"The {which} {failed} runs all failed, so the build stopped. {way_out}\n"
-            f"Run {index} failed: {causes[index]}"
-        )
-
-    def _reserve(self, renew: bool = False) -> None:
-        if isinstance(store := self._store, DiskStore):
-            if renew and not store.journal.has_reserve():  # a run has had to use it
-                raise store.disk_full()
-            store.reserve((self._executor.slots + 4) * (8192 + 2 * self._ledger.bytes_per_run))
+        if self._reserved and not store.journal.has_reserve():
+            raise store.disk_full()
+        size = 2**18 + self._executor.slots * (8192 + 3 * self._ledger.bytes_per_run)
+        if size > self._reserved:
+            store.reserve(size)
+            self._reserved = size

@@ -22,18 +22,12 @@ class Interrupts:
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-                self._handlers[number] = signal.getsignal(number)
-            self.listen()
+                self._handlers[number] = signal.signal(number, self._handle)
         return self
 
     def __exit__(self, *_: object) -> None:
         for number, handler in self._handlers.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
-
-    def listen(self) -> None:
-        """Take the signals, again if need be: importing dask_jobqueue replaces a handler."""
-        for number in self._handlers:
-            signal.signal(number, self._handle)
 
     def check(self) -> None:
         if self.received is not None:

@@ -79,11 +79,13 @@ class Loop:
                 self._take_proposal()
             self._feed()
             if not runs.unfinished and not self._proposing.busy and self._nothing_to_propose():
-                runs.refuse_if_all_fail(nothing_left=True)
+                runs.watch.check(nothing_left=True)
                 self._final_fit()
                 return "tolerance" if planner.meets_tolerance(planner.fit) else "budget"
             self._wait()
-            runs.refuse_if_all_fail()
+            runs.watch.check()
+            if not self._fitting.busy:
+                runs.watch.side_with_the_majority()
             runs.save_if_due()
 
     @property
@@ -140,9 +142,7 @@ class Loop:
         runs, previous = self._ledger.runs(), self._planner.fit
         self._fit_started_at = self._finished
         with self._interruptible():
-            self._fitting.start(
-                lambda: self._planner.refit(runs, previous, effort, self._executor.map)
-            )
+            self._fitting.start(lambda: self._planner.refit(runs, previous, effort, self._executor))
 
     def _take_fit(self) -> TooFewRunsError | None:
         if not self._fitting.ready:
@@ -163,6 +163,7 @@ class Loop:
 
     def _final_fit(self) -> None:
         self._await_fit()
+        self._runs.watch.side_with_the_majority()
         if not self._fit_is_final():
             self._planner.store.save()
             self._start_fit("thorough")

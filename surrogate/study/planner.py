@@ -10,7 +10,8 @@ import numpy as np
 from surrogate.arrays import Integers, Mask
 from surrogate.designs.base import GIVEN, REPEAT, Batch, StudyState
 from surrogate.errors import InputError
-from surrogate.models.base import FitContext, Mapper, map_here
+from surrogate.execution.base import Executor
+from surrogate.models.base import FitContext
 from surrogate.models.outputs import fit_surrogate
 from surrogate.result.overview import Overview
 from surrogate.result.record import Fit, Settings
@@ -47,16 +48,17 @@ class Planner:
         """About `count` more runs, replicates included."""
         settings = self.settings
         unspent = settings.budget + self.given - len(runs)
+        first = len(runs) == self.given
         probe = noise_probe(settings, runs, self._seeded)
         if unspent > 0 and probe is not None:
             return Batch.of(runs.points[[probe]], runs.weight[[probe]], REPEAT)
-        remaining = points_affordable(settings, unspent, len(runs))
+        remaining = points_affordable(settings, unspent, first)
         if remaining <= 0:
             return Batch.of(runs.points[:0], 0)
         points = min(-(-count // (settings.replicates or 1)), remaining)
         rng = np.random.default_rng([settings.seed, len(runs)])
         batch = settings.design.propose(self._state(runs, fit, remaining), points, rng)
-        return replicated(settings, batch, remaining, first=not len(runs))
+        return replicated(settings, batch, remaining, first)
 
     def plan(
         self, batch: Batch, start: int | None = None, outcomes: Sequence[Outcome] = ()
@@ -72,7 +74,18 @@ class Planner:
     def keep_planned(self, start: int, keep: Mask) -> range:
         """Thin out the runs from `start` on, which must all be pending and not started."""
         runs, rows = self.ledger.runs(), start + np.flatnonzero(keep)
+        if start < self.settings.design_since:
+            self.settings = replace(self.settings, design_since=start)
+            self.store.documents["settings"] = self.settings
         return self.plan(Batch(runs.points[rows], runs.weight[rows], runs.tag[rows]), start)
+
+    def revise(self, outcomes: Sequence[Outcome]) -> None:
+        """Put these in the place of every finished run's outputs."""
+        runs = self.ledger.runs()
+        self.store.documents["fit"] = None
+        self.store.save()
+        nothing = runs.points[:0], runs.weight[:0], runs.tag[:0], runs.seed[:0]
+        self.store.change(Change(len(runs), *nothing, outcomes=tuple(outcomes), revise=True))
 
     def take_given(self, outcomes: Sequence[Outcome]) -> None:
         """Add runs made elsewhere, but not those that were added before."""
@@ -104,10 +117,12 @@ class Planner:
         runs: Runs,
         previous: Fit | None,
         effort: Literal["thorough", "update"],
-        mapper: Mapper = map_here,
+        executor: Executor | None = None,
     ) -> Fit:
         """Raises TooFewRunsError. An update that seems to meet the tolerance is done thoroughly."""
-        context = FitContext(effort=effort, seed=self.settings.seed, map=mapper)
+        context = FitContext(effort=effort, seed=self.settings.seed)
+        if executor is not None:
+            context = replace(context, map=executor.map, scheduler=executor.scheduler)
         start = previous.surrogate if previous else None
         surrogate = fit_surrogate(self.settings.model, self.inputs, runs, start, context)
         earlier = [
@@ -115,7 +130,7 @@ class Planner:
         ]
         fit = Fit(surrogate, (*earlier, (surrogate.runs, surrogate.error)), effort == "thorough")
         if not fit.thorough and self.meets_tolerance(fit):
-            return self.refit(runs, fit, "thorough", mapper)
+            return self.refit(runs, fit, "thorough", executor)
         return fit
 
     def meets_tolerance(self, fit: Fit | None) -> bool:

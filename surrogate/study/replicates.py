@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surrogate.designs.base import REPEAT, Batch
+from surrogate.designs.base import GIVEN, REPEAT, Batch
 from surrogate.result.record import Settings
 from surrogate.runs import Runs
 
@@ -14,9 +14,9 @@ def _probes(settings: Settings) -> bool:
     return settings.replicates is None and settings.budget >= _SMALLEST_BUDGET_TO_PROBE
 
 
-def points_affordable(settings: Settings, unspent: int, planned: int) -> int:
+def points_affordable(settings: Settings, unspent: int, first: bool) -> int:
     """How many of a design's points `unspent` runs can pay for."""
-    return (unspent - (_probes(settings) and not planned)) // (settings.replicates or 1)
+    return (unspent - (_probes(settings) and first)) // (settings.replicates or 1)
 
 
 def replicated(settings: Settings, batch: Batch, most: int, first: bool) -> Batch:
@@ -31,7 +31,7 @@ def replicated(settings: Settings, batch: Batch, most: int, first: bool) -> Batc
 def noise_probe(settings: Settings, runs: Runs, seeded: bool) -> int | None:
     """A run to repeat, if it is still unknown whether the simulator is noisy."""
     repeats = np.flatnonzero(runs.tag == REPEAT)
-    done = np.flatnonzero(runs.done)
+    done = np.flatnonzero(runs.done & (runs.tag != GIVEN))
     if not _probes(settings) or len(repeats) >= _MOST_PROBES or not len(done):
         return None
     tied = False

@@ -172,8 +172,8 @@ def test_a_path_that_holds_something_else_is_left_alone():
 
 def test_by_default_runs_are_kept_and_the_place_is_named(capsys):
     result = sg.build(smooth, SQUARE, budget=10, executor="inline", model="polynomial")
-    assert result.store.parent == Path("surrogate-runs")
-    assert str(result.store) in capsys.readouterr().err
+    assert result.store.parent == Path("surrogate-runs").absolute()
+    assert result.store.name in capsys.readouterr().err
     assert sg.load(result.store).error == result.error
 
 
@@ -223,3 +223,30 @@ def test_bad_settings_are_refused_before_any_run_or_file(settings, words):
         build(counted.function(), **settings)
     assert not counted.calls
     assert not files(".")
+
+
+def test_a_first_run_that_was_cut_short_fails_and_the_others_do_not():
+    calls = []
+
+    def simulator(a, b):
+        calls.append(a)
+        return np.array([a, b, a + b])[: 2 if len(calls) == 1 else 3]
+
+    build(simulator)
+    runs = sg.load("s.zarr").runs
+    assert runs.status.values.tolist() == ["failed"] + ["done"] * 29
+    np.testing.assert_array_equal(xr.open_zarr("s.zarr").y[1:, 2], (runs.a + runs.b)[1:])
+
+
+def test_outputs_of_another_length_in_every_run_stop_the_build():
+    with pytest.raises(sg.BuildError, match=r"(?s)differs from run to run.*has shape"):
+        build(lambda a, b: np.ones(2 + int(1000 * a)), budget=1000)
+    assert (sg.load("s.zarr").runs.status == "failed").sum() < 100
+
+
+def test_a_bare_value_continues_the_one_output_of_a_table():
+    table = {"a": POINTS[:25, 0], "b": POINTS[:25, 1], "stress": smooth(*POINTS[:25].T)}
+    result = build(budget=10, start_from=table)
+    assert (list(result.errors), result.surrogate.runs) == (["stress"], 35)
+    with pytest.raises(sg.BuildError, match="differ from the table's"):
+        build(lambda a, b: {"strain": a}, start_from=table, store=False)
