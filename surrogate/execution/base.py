@@ -20,6 +20,12 @@ class Recorder(Protocol):
     def running(self, indices: Sequence[int]) -> AbstractContextManager[None]:
         """Marks runs as alive in this process, so that a resumed build waits for them."""
 
+    def still_running(self) -> set[int]:
+        """The runs that are so marked, by any live process."""
+
+    def recorded(self, indices: Sequence[int]) -> list[Outcome]:
+        """The outcomes that these runs have, which a lost worker never returned."""
+
 
 class Executor(ABC):
     """Makes runs and returns their outcomes as they finish.
@@ -31,6 +37,8 @@ class Executor(ABC):
 
     #: Whether runs proceed only inside `collect`, so that nothing is gained by planning ahead.
     blocking: bool = False
+    #: Computes a Dask graph on the workers, as in `array.compute(scheduler=...)`, if there are any.
+    scheduler: Callable[..., Any] | None = None
 
     @property
     @abstractmethod

@@ -52,6 +52,7 @@ def script(settings: Slurm, run_cores: int, name: str, log: Path, arguments: Seq
         "#!/usr/bin/env bash",
         *(f"#SBATCH {line}" for line in [*header, "--requeue", *settings.directives]),
         "",
+        f"cd {shlex.quote(str(Path.cwd()))} || exit",
         *settings.setup,
         "# With exec, the signal near the wall time reaches surrogate, which saves and requeues.",
         f"exec {shlex.join(command)}",
@@ -64,12 +65,14 @@ def warning(settings: Slurm) -> int:
     return min(120, 10 * settings.minutes())
 
 
-def submit(path: Path) -> str:
-    """The id of the new job."""
+def submit(text: str, path: Path) -> str:
+    """Write a script to `path` and submit it. Returns the job's id."""
     if not is_installed("slurm"):
         raise InputError(
             'There is no sbatch here. Submit from a login node, or use "surrogate build".'
         )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
     return call(["sbatch", "--parsable", str(path)]).strip().split(";")[0]
 
 

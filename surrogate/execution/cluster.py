@@ -5,12 +5,9 @@ import concurrent.futures
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Any
-
-import cloudpickle
 
 from surrogate.errors import BuildError, InputError
 from surrogate.execution.backlog import Backlog
@@ -18,11 +15,11 @@ from surrogate.execution.base import Executor
 from surrogate.execution.connection import own_scheduler, users_scheduler
 from surrogate.execution.dispatch import Dispatcher, describe
 from surrogate.execution.duration import spoken
+from surrogate.execution.fitting import Fitting, is_set_within
 from surrogate.execution.messages import Assignment
 from surrogate.execution.pool import Pool, Remote
 from surrogate.runs import Outcome, Request
 
-SHARE_AFTER = 0.25  # seconds. Fitting that is over sooner is not worth sending to a worker.
 _NO_WORKERS_NOTICE, _NO_WORKERS_LIMIT = 10.0, 12 * 3600.0
 _logger = logging.getLogger("surrogate")
 
@@ -38,6 +35,9 @@ class Cluster(Executor):
         self._dispatcher: Dispatcher | None = None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, name="surrogate-dask", daemon=True)
+        self._fitting = Fitting(self._loop, lambda: self._dispatcher)
+        self.scheduler = self._fitting.get
+        self._wanted = False
         self._thread.start()
         if isinstance(source, Remote):
             self._opened.result()  # for its number of slots, and to refuse a wrong address
@@ -54,6 +54,7 @@ class Cluster(Executor):
 
     def submit(self, requests: Sequence[Request]) -> None:
         self._backlog.add(requests)
+        self._wanted = True
         if self._dispatcher:
             self._soon(self._dispatcher.feed)
 
@@ -64,26 +65,7 @@ class Cluster(Executor):
         return self._backlog.withdraw()
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """This thread works from the front, and idle workers from the back.
-
-        What a worker fails to return is done here, so errors are raised just as they are inline.
-        """
-        waiting, results = deque(range(len(items))), {}
-        sharing: concurrent.futures.Future[None] | None = None
-        if len(items) > 1 and self._thread.is_alive():
-            share = self._share(function, items, waiting, results, done := asyncio.Event())
-            sharing = asyncio.run_coroutine_threadsafe(share, self._loop)
-        try:
-            while (position := _pop(waiting.popleft)) is not None:
-                results[position] = function(items[position])
-        finally:
-            waiting.clear()
-            if sharing:
-                self._soon(done.set)
-        while sharing and len(results) < len(items) and self._thread.is_alive():
-            if concurrent.futures.wait([sharing], timeout=0.2).done:
-                break
-        return [results[k] if k in results else function(item) for k, item in enumerate(items)]
+        return self._fitting.map(function, items)
 
     def close(self) -> None:
         self._backlog.withdraw()
@@ -119,8 +101,11 @@ class Cluster(Executor):
                     while True:
                         names = [worker.name for worker in scheduler.workers.values()]
                         dispatcher.update(scheduler.get_ncores(), 1)
-                        await asyncio.to_thread(pool.tend, ticket, names)
-                        if await self._closes_within(0.25 if len(names) >= pool.slots else 0.03):
+                        if pool.eager or self._wanted:
+                            await asyncio.to_thread(pool.tend, ticket, names)
+                        if await is_set_within(
+                            self._closing, 0.25 if len(names) >= pool.slots else 0.03
+                        ):
                             break
                 finally:
                     await dispatcher.close()
@@ -148,33 +133,10 @@ class Cluster(Executor):
                         if alone > notice:
                             _logger.warning("Waiting for a worker to join %s.", remote.address)
                             notice *= 4
-                    if await self._closes_within(0.25):
+                    if await is_set_within(self._closing, 0.25):
                         break
             finally:
                 await dispatcher.close()
-
-    async def _closes_within(self, seconds: float) -> bool:
-        return await _is_set_within(self._closing, seconds)
-
-    async def _share(
-        self,
-        function: Callable[[Any], Any],
-        items: Sequence[Any],
-        waiting: deque[int],
-        results: dict[int, Any],
-        done: asyncio.Event,
-    ) -> None:
-        async def assist(dispatcher: Dispatcher) -> None:
-            with suppress(Exception):
-                while not len(self._backlog) and waiting:
-                    position = waiting.pop()
-                    work = (function, items[position])
-                    packed = await asyncio.to_thread(cloudpickle.dumps, work)
-                    results[position] = await dispatcher.compute(packed)
-
-        if not await _is_set_within(done, SHARE_AFTER) and (dispatcher := self._dispatcher):
-            helpers = min(len(waiting), dispatcher.free_slots())
-            await asyncio.gather(*(assist(dispatcher) for _ in range(helpers)))
 
 
 async def _threads(client: Any, remote: Remote) -> dict[str, int]:
@@ -186,15 +148,3 @@ async def _threads(client: Any, remote: Remote) -> dict[str, int]:
         f"The scheduler at {remote.address} is gone. Finished runs are kept: start the same "
         "build again to go on."
     )
-
-
-async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
-    return event.is_set()
-
-
-def _pop(pop: Callable[[], int]) -> int | None:
-    with suppress(IndexError):
-        return pop()
-    return None

@@ -83,8 +83,12 @@ class Dispatcher:
                 return member
         return None
 
-    def free_slots(self) -> int:
-        return len(self._free)
+    def idle_slots(self) -> int:
+        """How many slots no run has, and none is waiting for."""
+        return 0 if len(self._backlog) else sum(not member.gone.done() for member in self._free)
+
+    async def compute_graph(self, graph: Any, keys: Any) -> Any:
+        return await self._client.gather(self._client.get(graph, keys, sync=False, priority=1))
 
     async def compute(self, packed: bytes) -> Any:
         """Fitting work, in a slot that is free now."""

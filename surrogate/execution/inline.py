@@ -32,7 +32,7 @@ class Serial(Executor):
 
     @property
     def capacity(self) -> int:
-        return 1  # whatever the runs' speed, so that the same seed gives the same study
+        return self._backlog.bundle_size
 
     def submit(self, requests: Sequence[Request]) -> None:
         self._backlog.add(requests)

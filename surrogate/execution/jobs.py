@@ -45,6 +45,8 @@ class _Job:
 
 
 class JobPool(Pool):
+    eager = False
+
     def __init__(self, settings: Slurm, run_cores: int, most_slots: int | None) -> None:
         cores = settings.job_cores(run_cores)
         self._settings, self._run_cores, self._per_job = settings, run_cores, cores // run_cores

@@ -34,6 +34,8 @@ class Pool(ABC):
     host: str = LOOPBACK
     #: The seconds after which a worker is killed, if there is such a limit.
     walltime: float | None = None
+    #: Whether to start before there is a run to make. A build that is complete makes none.
+    eager = True
 
     @abstractmethod
     def tend(self, ticket: Ticket, connected: Collection[str]) -> None:
