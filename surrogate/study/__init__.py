@@ -2,5 +2,6 @@
 
 from surrogate.study.ask_tell import Study
 from surrogate.study.building import build
+from surrogate.study.existing import fit
 
-__all__ = ["Study", "build"]
+__all__ = ["Study", "build", "fit"]
