@@ -1,4 +1,4 @@
-"""What each run counts for in a polynomial fit, and how far the fit is from the simulator."""
+"""How far a solved polynomial is from the simulator."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,54 +6,16 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from surrogate.arrays import Matrix, Vector
-from surrogate.models.base import Observations
+from surrogate.arrays import Vector
 from surrogate.models.polynomial_fitted import FittedPolynomial, Form
+from surrogate.models.polynomial_sample import Sample
 from surrogate.numerics.basis import Basis
-from surrogate.numerics.least_squares import Solution
+from surrogate.numerics.least_squares import LeastSquares, Solution
 
-REFERENCE = 4096  # points that stand for the inputs' distribution
 SKETCH = 16  # random directions that stand for the coefficients' covariance
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Observations, ready for fitting."""
-
-    data: Observations
-    share: Vector  # of the inputs' distribution that each point stands for; they sum to 1
-    weight: Vector  # in the sum of squares
-    reference: Matrix | None  # points to average over, unless orthonormality does it exactly
-
-    @classmethod
-    def of(cls, data: Observations) -> "Sample":
-        share = _shares(data)
-        plain = data.inputs.correlation is None and data.failures is None
-        return cls(data, share, share, None if plain else data.reference(REFERENCE))
-
-    def weighted_for(self, fitted: FittedPolynomial) -> "Sample":
-        """With more weight on points that were run more often, as far as noise is the trouble."""
-        weight = self.share / (fitted.misfit + fitted.noise**2 / self.data.count)
-        return replace(self, weight=weight / weight.sum())
-
-
-def _shares(data: Observations) -> Vector:
-    """The design's weights, or for points that were placed, the probability nearest to each."""
-    weight, placed = data.weight.astype(float), data.weight <= 0
-    if placed.any():
-        scaling = data.inputs.scaling
-        nearest = _nearest(scaling(data.reference(REFERENCE)), scaling(data.x))
-        cells = np.bincount(nearest, minlength=len(weight)) * len(weight) / max(len(nearest), 1)
-        # The cells are counted roughly, and no run should count for nothing.
-        floor = 0.1 + len(weight) / REFERENCE
-        weight = np.where(placed, (cells + floor) / (1 + floor), weight)
-    return np.asarray(weight / weight.sum())
-
-
-def _nearest(points: Matrix, sites: Matrix) -> Vector:
-    half_norms = np.square(sites).sum(axis=1) / 2
-    blocks = np.array_split(points, 1 + len(points) * len(sites) // 2**20)
-    return np.concatenate([(block @ sites.T - half_norms).argmax(axis=1) for block in blocks])
+ROUNDING = 3e-14  # of the output's size: no smaller error is claimed, or told apart
+DAMPING_POWER = 4  # the penalty on a term grows as this power of its degree
+CLOSE = 0.5  # standard deviations of the inputs, within which two runs are nearly replicates
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +27,25 @@ class Candidate:
     solution: Solution
     missed: Vector
     form: Form
-    damping: float = 0.0
+    damping: float
+    searched: int
+    optimism: float = 1.0
+
+    @classmethod
+    def solve(
+        cls,
+        sample: Sample,
+        problem: LeastSquares,
+        form: Form,
+        terms: int | None = None,
+        damping: float = 0.0,
+    ) -> "Candidate | None":
+        """The fit of the problem's first `terms` terms, judged by leaving out each point."""
+        basis = replace(problem.basis, terms=problem.basis.terms[:terms])
+        penalty = damping * problem.basis.degrees[:terms] ** float(DAMPING_POWER)
+        if (solution := problem.solve(terms, penalty if damping else None)) is None:
+            return None
+        return cls(sample, basis, solution, solution.left_out, form, damping, len(sample.share))
 
     @cached_property
     def floor(self) -> float:
@@ -83,53 +63,48 @@ class Candidate:
         beyond them, which shows in how far each residual moves it under the whole distribution.
         """
         share, solution = self.sample.share, self.solution
-        variance = np.abs(self.missed * solution.residual)
-        return max(float(share @ self.missed**2), self.floor + float(solution.influence @ variance))
+        moved = float(solution.influence @ np.abs(self.missed * solution.residual))
+        rounding = ROUNDING**2 * float(share @ self.sample.data.y**2)
+        return max(float(share @ self.missed**2), self.floor + moved, rounding)
 
-    def fitted(
-        self, seed: int, searched: int | None = None, optimism: float | None = None
-    ) -> FittedPolynomial:
-        data, share, solution = self.sample.data, self.sample.share, self.solution
+    def fitted(self, seed: int) -> FittedPolynomial:
+        sample, data, solution = self.sample, self.sample.data, self.solution
+        basis = self.basis.with_terms(self.basis.terms)
         from_noise, noise = self._noise()
         misfit, estimation = self.floor - from_noise, self.loss - self.floor
-        probes = np.random.default_rng(seed).choice([-1.0, 1.0], (len(self.basis), SKETCH))
-        doubt = solution.root if len(self.basis) <= SKETCH else solution.root @ probes
-        if self.sample.reference is None:
-            doubt = doubt * np.sqrt(estimation / np.square(doubt).sum())
-            variance = np.square(solution.coefficients[1:]).sum()
+        doubt = solution.root
+        if len(basis) > SKETCH:
+            doubt = doubt @ np.random.default_rng(seed).choice([-1.0, 1.0], (len(basis), SKETCH))
+        if sample.reference is None:
+            size, variance = np.square(doubt).sum(), np.square(solution.coefficients[1:]).sum()
         else:
-            features = self.basis(self.sample.reference)
-            doubt = doubt * np.sqrt(estimation * len(features) / np.square(features @ doubt).sum())
+            features = basis(sample.reference)
+            size = np.square(features @ doubt).sum() / len(features)
             variance = np.var(features @ solution.coefficients)
-        # The fit's own variance is inflated by its errors, the runs' by chance: the less is safer.
-        seen = share @ (data.y - share @ data.y) ** 2 - from_noise
-        variance = (
-            min(variance + misfit, max(seen, 0) * 1.5)
-            if self.loss > 0.01 * variance
-            else variance + misfit
-        )
-        if optimism is None:
-            optimism = _ratio(share @ self.missed**2, share @ solution.left_out**2) ** 0.5
-        columns, correlation = self.basis.columns, data.inputs.correlation
-        fitted = FittedPolynomial(
-            rmse=float(np.sqrt(misfit + estimation)),
+        # A good fit knows the output's variance better than the runs do, and a poor one worse.
+        seen = max(sample.variance() - from_noise, misfit)
+        distrust = min(1.0, 4 * estimation / seen) if seen > 0 else 1.0
+        variance = (1 - distrust) * (variance + misfit) + distrust * seen
+        misfit += sample.unseen * variance
+        return FittedPolynomial(
+            rmse=float(np.sqrt(misfit + estimation)) if np.ptp(data.y) else 0.0,
             sd=float(np.sqrt(variance)),
             noise=noise,
             held_out=data.y - self.missed,
             freedom=float(solution.leverage.sum()),
-            basis=self.basis,
+            basis=basis,
             coefficients=solution.coefficients,
             dimension=data.inputs.dimension,
-            orthonormal=correlation is None
-            or bool(np.count_nonzero(correlation[np.ix_(columns, columns)]) == len(columns)),
+            orthonormal=basis.orthonormal_under(data.inputs),
             form=self.form,
             damping=self.damping,
-            searched=searched or len(data.y),
-            optimism=optimism,
-            misfit=misfit,
-            doubt=doubt,
+            searched=self.searched,
+            optimism=self.optimism,
+            # Half of the coefficients' error is bias, which is no larger where they are unsure.
+            steady=float(misfit + estimation / 2),
+            doubt=doubt * np.sqrt(estimation / 2 / size),
+            repeated=data.noise is not None,
         )
-        return self._calibrated(fitted)
 
     def _noise(self) -> tuple[float, float]:
         """The part of `floor` that is noise, and one run's standard deviation.
@@ -137,24 +112,42 @@ class Candidate:
         A single repeat says little, so this is the posterior median of the split, given the
         replicates, under a prior that is flat in the logarithm of misfit over noise.
         """
-        data, points = self.sample.data, len(self.missed)
-        if not data.noise or self.floor <= 0:
-            return 0.0, data.noise or 0.0
+        data, fitted = self.sample.data, self.solution.leverage.sum()
+        noise, repeats = data.noise, float(np.sum(data.count - 1))
+        if noise is None and fitted < len(data.y) / 5:
+            noise, repeats = self._noise_of_neighbours()
+        if not noise or self.floor <= 0:
+            return 0.0, noise or 0.0
         dilution = float(self.sample.share @ (1 / data.count))
-        freedom = 1 / (1 / np.sum(data.count - 1) + 1 / (points - self.solution.leverage.sum()))
+        freedom = 1 / (1 / repeats + 1 / (len(data.y) - fitted))
         # Terms are added until they cost what they gain, so some misfit always remains.
         least = np.log(max((self.loss - self.floor) / self.floor, 1e-9) / 8)
         noise_share = expit(-np.linspace(least, 70, 2000))
-        ratio = data.noise**2 * dilution / (noise_share * self.floor)
+        ratio = noise**2 * dilution / (noise_share * self.floor)
         likelihood = freedom / 2 * (np.log(ratio) - ratio)
         posterior = np.cumsum(np.exp(likelihood - likelihood.max()))
         from_noise = float(self.floor * noise_share[posterior.searchsorted(posterior[-1] / 2)])
-        return from_noise, float(np.sqrt(from_noise / dilution))
+        # Where the replicates scatter more than the residuals, they are the ones to believe.
+        return from_noise, max(float(np.sqrt(from_noise / dilution)), noise * (repeats >= 10))
 
-    def _calibrated(self, fitted: FittedPolynomial) -> FittedPolynomial:
-        """Scale the standard errors so that 1.96 of them cover 95% of the held-out residuals."""
-        return fitted
+    def _noise_of_neighbours(self) -> tuple[float, float]:
+        """Without replicates: noise shows as residuals that are no more alike for being close."""
+        from scipy.spatial import cKDTree
+
+        data, residual = self.sample.data, self.solution.residual
+        if data.inputs.dimension > 8:  # no runs are close
+            return 0.0, 0.0
+        z = data.inputs.scaling(data.x)
+        distance, other = (found[:, 1] for found in cKDTree(z).query(z[:4000], k=2))
+        (close,) = np.nonzero(distance <= min(CLOSE, np.median(distance)))
+        if len(close) < 20:
+            return 0.0, 0.0
+        # The median of |a - b| is 0.954 standard deviations, and pays no heed to a kink or a step.
+        noise = float(np.median(np.abs(residual[close] - residual[other[close]]))) / 0.954
+        return (noise if noise**2 > 0.6 * self.floor else 0.0), len(close) / 5
 
 
-def _ratio(top: float, bottom: float) -> float:
-    return float(top / bottom) if bottom > 0 else 1.0
+def best(*candidates: Candidate | None) -> Candidate | None:
+    """The one with the least loss, and of equals the first."""
+    found = [candidate for candidate in candidates if candidate and np.isfinite(candidate.loss)]
+    return min(found, key=lambda candidate: candidate.loss, default=None)

@@ -30,8 +30,9 @@ class FittedPolynomial(FittedModel):
     damping: float  # the strength of the ridge penalty, if the form is "damped"
     searched: int  # how many points there were when the terms were chosen
     optimism: float  # how far leave-one-out residuals at those points flatter the choice
-    misfit: float  # the variance, the same everywhere, of what the terms cannot express
+    steady: float  # the part of the error's variance that is the same everywhere
     doubt: Matrix  # (terms, k): φ(x) @ doubt has the variance that the coefficients add at x
+    repeated: bool  # whether replicates showed if the simulator is noisy
 
     @property
     def degree(self) -> int:
@@ -53,16 +54,18 @@ class FittedPolynomial(FittedModel):
 
     def spread(self, x: Matrix) -> Vector:
         added = self._in_blocks(x, lambda block: np.square(self.basis(block) @ self.doubt).sum(1))
-        return np.sqrt(self.misfit + added)
+        return np.sqrt(self.steady + added)
 
     def describe(self) -> str:
         used, terms = len(self.basis.columns), len(self.basis)
         size = f"degree {self.degree} with {terms:,} term{'s' * (terms > 1)}"
+        unsure = not self.repeated and not self.noise and self.error > 1e-3
+        caveat = " No run was repeated, so any noise in the runs counts towards its error."
         return {
             "full": f"A polynomial of {size}, fitted by weighted least squares.",
             "damped": f"A polynomial of {size}, whose high degrees are damped to steady the fit.",
             "sparse": f"A sparse polynomial of {size}, in {used} of {self.dimension:,} inputs.",
-        }[self.form]
+        }[self.form] + caveat * unsure
 
     def advice(self) -> str | None:
         if self.error > 0.05 and len(self.held_out) > 50 * self.dimension and not self.noise:

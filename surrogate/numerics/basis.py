@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs import Inputs
 from surrogate.numerics.orthogonal import Family, orthonormal_family
 from surrogate.saved import Saved
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,13 @@ class Basis(Saved):
         factor = self.terms[term, slot]
         exponents[term, self.columns[self.owner[factor]]] = self.order[factor]
         return exponents
+
+    def orthonormal_under(self, inputs: Inputs) -> bool:
+        """Whether the inputs that these terms use are independent."""
+        if inputs.correlation is None:
+            return True
+        among = inputs.correlation[np.ix_(self.columns, self.columns)]
+        return bool(np.count_nonzero(among) == len(self.columns))
 
     def factors(self, x: Matrix) -> Matrix:
         """(factors, n)."""
@@ -128,11 +139,12 @@ class Basis(Saved):
         return replace(self, terms=np.array([term + (0,) * (width - len(term)) for term in terms]))
 
 
-def products(factors: Matrix, terms: Integers) -> Matrix:
+def products(factors: Floats, terms: Integers) -> Floats:
     """(terms, n), from the factors (factors, n)."""
     values = factors.take(terms[:, 0], axis=0)
     for slot in terms.T[1:]:
-        values *= factors.take(slot, axis=0)
+        if slot.any():
+            values *= factors.take(slot, axis=0)
     return values
 
 

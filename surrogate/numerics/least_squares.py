@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.numerics.basis import Basis
+from surrogate.numerics.basis import Basis, Floats
 
 IN_MEMORY = 2**24  # numbers, 128 MB: a larger matrix is only ever held in blocks of rows
 BLOCK = 2**20
@@ -58,38 +58,37 @@ class LeastSquares:
 
             rows = self._rows
             tree = da.reduction(
-                rows, _triangle, _triangle, axis=0, keepdims=True, dtype=float, split_every=4,
+                rows, qr_triangle, qr_triangle, axis=0, keepdims=True, dtype=float, split_every=4,
                 output_size=min(rows.shape), meta=np.empty((0, 0)),
             )  # fmt: skip
             triangle = self._compute(tree)
         else:
-            triangle = _triangle(self._rows)
-        return np.pad(triangle, ((0, len(self.basis) + 1 - len(triangle)), (0, 0)))
+            triangle = qr_triangle(self._rows)
+        return _square(triangle)
 
     @cached_property
     def norm(self) -> Matrix | None:
         """N, such that ‖N c‖² is the mean square of the polynomial c; None stands for I."""
         if self.reference is None:
             return None
-        return _triangle(self.basis(self.reference) / np.sqrt(len(self.reference)))
+        return _square(qr_triangle(self.basis(self.reference) / np.sqrt(len(self.reference))))
 
     def solve(self, terms: int | None = None, penalty: Vector | None = None) -> Solution | None:
         """None if the runs do not determine the fit, or would not without one of them."""
         from scipy.linalg import lapack
 
         p = terms or len(self.basis)
-        triangle, projected = self.triangle[:p, :p], self.triangle[:p, -1]
-        factor = triangle
+        factor, projected = self.triangle[:p, :p], self.triangle[:p, -1]
         if penalty is not None:
-            factor, failed = lapack.dpotrf(triangle.T @ triangle + np.diag(penalty))
+            factor, failed = lapack.dpotrf(self._gram[:p, :p] + np.diag(penalty))
             if failed:
                 return None
         if not np.all(np.abs(np.diag(factor)) > RANK_TOLERANCE * np.linalg.norm(factor, axis=0)):
             return None
         root = lapack.dtrtri(factor)[0]
-        coefficients = root @ (projected if penalty is None else root.T @ (triangle.T @ projected))
-        effect = root if self.norm is None else self.norm[:p, :p] @ root
-        measure = partial(_row_measures, coefficients, root, effect)
+        coefficients = root @ (projected if penalty is None else root.T @ self._gram[:p, -1])
+        norm = None if self.norm is None else self.norm[:p, :p]
+        measure = partial(_row_measures, coefficients, root, norm)
         if self.large:
             import dask
 
@@ -105,6 +104,10 @@ class LeastSquares:
         return Solution(
             coefficients, root, residual / np.sqrt(self.weight), leverage, influence * self.weight
         )
+
+    @cached_property
+    def _gram(self) -> Matrix:
+        return self.triangle.T @ self.triangle
 
     @cached_property
     def _rows(self) -> Any:
@@ -130,13 +133,29 @@ def _weighted_rows(basis: Basis, table: Matrix) -> Matrix:
     return np.asarray((np.vstack([basis(table[:, :-2]).T, table[:, -2]]) * table[:, -1]).T)
 
 
-def _triangle(rows: Matrix, **_: object) -> Matrix:
-    return np.linalg.qr(rows, mode="r")
+def qr_triangle(rows: Matrix, **_: object) -> Matrix:
+    """R of the QR factorisation, by LAPACK's recursive routine, which is faster than numpy's."""
+    from scipy.linalg import lapack
+
+    return np.triu(lapack.dgeqrt(min(32, *rows.shape), rows)[0][: rows.shape[1]])
 
 
-def _row_measures(coefficients: Vector, root: Matrix, effect: Matrix, rows: Matrix) -> Matrix:
+def _square(triangle: Matrix) -> Matrix:
+    return np.pad(triangle, ((0, triangle.shape[1] - len(triangle)), (0, 0)))
+
+
+def row_squares(rows: Floats) -> Vector:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+
+
+def _row_measures(coefficients: Vector, root: Matrix, norm: Matrix | None, rows: Matrix) -> Matrix:
+    """Each weighted row's residual, its leverage, and its influence."""
+    from scipy.linalg.blas import dtrmm
+
     features = rows[:, : len(coefficients)]
-    whitened = features @ root
-    change = whitened @ effect.T
-    squares = [np.einsum("ij,ij->i", matrix, matrix) for matrix in (whitened, change)]
-    return np.array([rows[:, -1] - features @ coefficients, *squares])
+    whitened = dtrmm(1.0, root, features, side=1)
+    change = dtrmm(1.0, root, whitened, side=1, trans_a=1)
+    if norm is not None:
+        change = dtrmm(1.0, norm, change, side=1, trans_a=1)
+    residual = rows[:, -1] - features @ coefficients
+    return np.array([residual, row_squares(whitened), row_squares(change)])

@@ -1,0 +1,65 @@
+"""Polynomials with every term up to a total degree, plain or damped."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from surrogate.models.polynomial_error import DAMPING_POWER, Candidate, best
+from surrogate.models.polynomial_sample import Sample
+from surrogate.numerics.basis import Basis, constant_basis
+
+HIGHEST_DEGREE = 40  # unless the user asks for more
+MOST_TERMS = 1000  # likewise
+
+
+def given_degree(
+    sample: Sample, basis: Basis, scheduler: Callable[..., Any] | None
+) -> Candidate | None:
+    """Plain least squares, unless the runs hold it so loosely that damping halves the error."""
+    plain = Candidate.solve(sample, sample.problem(basis, scheduler), "full")
+    if plain and plain.loss <= 4 * plain.floor:
+        return plain
+    damped = best_damping(sample, basis, scheduler)
+    return plain if plain and (not damped or plain.loss <= 4 * damped.loss) else damped
+
+
+def best_degree(sample: Sample, scheduler: Callable[..., Any] | None) -> Candidate | None:
+    """The plain fit with the least error. One factorisation serves every degree."""
+    basis = largest_basis(sample, 0.85 * len(sample.share))
+    problem = sample.problem(basis, scheduler)
+    winner, last, worse = None, 0, 0
+    for size in np.cumsum(np.bincount(basis.degrees)).tolist():
+        if size < 1.1 * last and size < len(basis):
+            continue
+        trial, last = Candidate.solve(sample, problem, "full", size), size
+        winner = best(winner, trial)
+        worse = worse + 1 if not trial or not winner or trial.loss > 2 * winner.loss else 0
+        if worse == 3:
+            break
+    return winner
+
+
+def best_damping(
+    sample: Sample, basis: Basis, scheduler: Callable[..., Any] | None
+) -> Candidate | None:
+    """Walk downhill, by powers of ten, in the strength of a ridge penalty on high degrees."""
+    problem = sample.problem(basis, scheduler)
+    start = 0.01 / max(float(basis.degrees.max()), 1) ** DAMPING_POWER
+    winner = Candidate.solve(sample, problem, "damped", damping=start)
+    for step in (0.1, 10.0):
+        for power in range(1, 9):
+            trial = Candidate.solve(sample, problem, "damped", damping=start * step**power)
+            if trial is None or (winner and trial.loss > 0.98 * winner.loss):
+                break
+            winner = trial
+        if winner and winner.damping != start:
+            break
+    return winner
+
+
+def largest_basis(sample: Sample, terms: float) -> Basis:
+    """The full basis of the highest degree that has at most this many terms."""
+    factors = constant_basis(sample.data.inputs, HIGHEST_DEGREE)
+    degree = int(np.sum(factors.sizes(HIGHEST_DEGREE)[1:] <= min(terms, MOST_TERMS)))
+    return factors.with_terms(factors.complete(degree).terms)
