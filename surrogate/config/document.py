@@ -60,7 +60,7 @@ def _advice(line: str) -> str:
         "[“”‘’]": 'Use straight quotes: "...".',
         r"\\": "Write a path with / or between single quotes.",
         r"^[^=]*:": "Write key = value.",
-        r"^[^=]*[^\x00-\x7f][^=]*=": "Put quotes around a name that has more than A-Z, 0-9, _ or -.",
+        r"^[^=]*[^\x00-\x7f][^=]*=": "Put quotes around a name with more than A-Z, 0-9, _ or -.",
         r"=\s*\(": "A range takes square brackets: [1, 2].",
         r"=\s*-?\d+,\d+\s*$": "Numbers take a decimal point, and nothing between thousands.",
         r"(?<![\w\"'.])\.\d|\d\.(?![\w\"'])": "Put a digit on each side of a point: 0.5, 1.0.",

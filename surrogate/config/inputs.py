@@ -1,10 +1,10 @@
 """The [inputs] and [correlation] of a study file."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from surrogate.config.document import at, construct, with_known_keys
+from surrogate.config.document import at, construct, parse_toml, with_known_keys
 from surrogate.errors import InputError, suggestion
 from surrogate.inputs import (
     Choice,
@@ -115,3 +115,15 @@ def pairs_in(written: Any) -> dict[tuple[str, str], Any]:
                     "inputs and a number: length.load = 0.5."
                 )
     return pairs
+
+
+def variables_typed(options: Iterable[str]) -> dict[str, Variable | None]:
+    """From a command's options: each a name, or a line of [inputs] such as "length=[1, 2]"."""
+    variables: dict[str, Variable | None] = {}
+    for option in options:
+        name, equals, written = map(str.strip, option.partition("="))
+        variables[name] = None
+        if equals:
+            value = parse_toml(f"input = {written}", f"--input {name}")["input"]
+            variables |= variables_in({name: value})
+    return variables

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`cells` (n, ...) are numbers, text or both. An array joined from columns lists its `parts`."""
+    """`cells` (n, ...) are numbers, text or both. Several joined into one are its `parts`."""
 
     name: str
     cells: NDArray[Any]
@@ -44,6 +44,13 @@ class Column:
     @property
     def numeric(self) -> bool:
         return self.cells.dtype.kind in "fiub"
+
+    def take(self, rows: Integers) -> "Column":
+        """Some rows, which keep their numbers in messages."""
+        if not self.cells.ndim or len(rows) == len(self.cells):
+            return self
+        numbers = rows if self.origin.rows is None else self.origin.rows[rows]
+        return replace(self, cells=self.cells[rows], origin=replace(self.origin, rows=numbers))
 
     def where(self, cell: int | None = None) -> str:
         """The place of the column, or of the cell at this position in `cells.flat`."""
@@ -126,8 +133,9 @@ class Column:
                 "decimal point. Use one of the two.",
             )
         marks = set(witnesses) or self.origin.marks
-        doubtful = [c for c, ways in found.items() if len(ways) == 2 and ways["."] > ways[","]]
-        doubtful += [c for c, ways in found.items() if len(ways) == 2 and ways["."] < ways[","]]
+        doubtful = [
+            c for c, ways in found.items() if isinstance(c, str) and len({*ways.values()}) > 1
+        ]
         if not doubtful:
             return next(iter(marks), ".")
         clear = [abs(v) for c in found.keys() - set(doubtful) for v in found[c].values()]

@@ -96,5 +96,7 @@ def _axis(dataset: Any, dimension: Any) -> Axis:
         return Axis(str(dimension))
     values = dataset.variables[dimension].values
     if values.dtype.kind in "mM" and values.size:
-        values = (values - values[0] if values.dtype.kind == "M" else values) / np.timedelta64(1, "s")
+        values = (values - values[0] if values.dtype.kind == "M" else values) / np.timedelta64(
+            1, "s"
+        )
     return Axis(str(dimension), values.astype(float) if values.dtype.kind in "fiu" else None)

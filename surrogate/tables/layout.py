@@ -60,7 +60,7 @@ def table_from_rows(
     rows: Iterator[Row], expected: Collection[str], place: str, separator: str = ""
 ) -> Table:
     """`rows` leaves out blank ones. They hold text if there is a `separator`, else any values."""
-    top = top_of(rows)
+    top = [row for row in top_of(rows) if not _is_rule(row[1])]
     if not top:
         raise InputError(f"{place} is empty.")
     at, (_, words, _) = header_of(top, expected)
@@ -103,6 +103,11 @@ def _names(header: Sequence[Any], separator: str) -> list[str]:
     return names
 
 
+def _is_rule(row: Sequence[Any]) -> bool:
+    """A line drawn with dashes, or a row that says of every column that it has no unit."""
+    return not any(tidy(cell).strip("-–—=:+ ") for cell in row)
+
+
 def _has_number(row: Sequence[Any]) -> bool:
     return any(map(readings, row[:GLANCE]))
 
@@ -139,7 +144,7 @@ def _has_units(top: Sequence[Row], header: int) -> bool:
 def _data_rows(
     rows: Iterable[Row], header: Sequence[Any], width: int, place: str, separator: str
 ) -> Iterator[Row]:
-    """Rows of the header's width, without comments, and the header again where files were joined."""
+    """Rows of the header's width, without comments, or the repeated header of a joined file."""
     most = min(limits.MOST_ROWS, limits.MOST_CELLS // width)
     for count, (number, row) in enumerate(rows):
         if count == most:

@@ -1,6 +1,7 @@
 """Points in the forms that users have them, as one matrix in the inputs' order."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from surrogate.arrays import Matrix
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
-from surrogate.tables.column import as_array
+from surrogate.tables.column import Column, as_array
 from surrogate.tables.sources import has_names, table_of
 from surrogate.tables.spelling import listed
 from surrogate.tables.table import Table, check_unit
@@ -26,23 +27,29 @@ def points_of(inputs: Inputs, points: Any) -> Matrix:
             return np.array([row], dtype=float)
     elif not has_names(points):
         return _from_array(inputs, as_array(points, "The points"))
-    return points_in(inputs, table_of(points, expected=tuple(inputs.variables)))
+    return points_in(inputs, table_of(points, inputs.variables))
 
 
 def points_in(inputs: Inputs, table: Table) -> Matrix:
-    """The inputs' columns of `table`, which may have others too."""
+    """From a table, which may have other columns too."""
+    return points_from(inputs, table.match(dict.fromkeys(inputs.variables, "input")))
+
+
+def points_from(inputs: Inputs, columns: Mapping[str, Column]) -> Matrix:
+    """From the column of each input."""
     blocks = {}
-    for name, column in table.match(inputs.variables, "input").items():
+    for name in inputs.variables:
+        column = columns[name]
         variable, marginal = inputs.variables[name], inputs.marginals[inputs.slices[name].start]
         check_unit(column, variable.unit)
         if column.parts and (column.axes or len(column.parts) != (variable.size or 1)):
             wanted = f"{name}[0] to {name}[{variable.size - 1}]" if variable.size else name
             raise InputError(
-                f'{table.origin.place}: the input "{name}" needs {wanted}, and the columns are '
+                f'{column.origin.place}: the input "{name}" needs {wanted}, and the columns are '
                 f"{listed(column.parts)}."
             )
         values = column.positions(marginal.labels) if marginal.labels else column.finite()
-        if table.origin.rows is not None and values.ndim == 1:
+        if column.origin.rows is not None and values.ndim == 1:
             values = values[:, None]  # a file's column runs down the rows, never along one point
         blocks[name] = _as_rows(values, variable.size or 1, column.where())
     counts = {len(block): name for name, block in blocks.items() if len(block) != 1}

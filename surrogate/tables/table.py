@@ -2,14 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from surrogate.arrays import Integers
 from surrogate.errors import InputError, suggestion
 from surrogate.runs import Axis
 from surrogate.tables.column import Column, Origin, as_array
@@ -41,29 +40,24 @@ class Table:
         }
         return cls(named, origin)
 
-    def take(self, rows: Integers, count: int) -> Self:
-        """Some of the `count` rows, which keep their numbers in messages."""
-        numbers = np.arange(count) if self.origin.rows is None else self.origin.rows
-        origin = replace(self.origin, rows=numbers[rows])
-        columns = {
-            name: replace(c, origin=origin, cells=c.cells[rows] if c.cells.ndim else c.cells)
-            for name, c in self.columns.items()
-        }
-        return replace(self, columns=columns, origin=origin)
+    def match(self, roles: Mapping[str, str]) -> dict[str, Column]:
+        """The column for each name, whose role is a word for messages, such as "input".
 
-    def match(self, names: Collection[str], role: str) -> dict[str, Column]:
-        """The column for each name. Spelling counts only where it tells names apart."""
-        taken = {name for name in names if name in self.columns}
+        Spelling counts only where it tells names apart.
+        """
+        taken = {name for name in roles if name in self.columns}
         found = {}
-        for name in names:
+        for name, role in roles.items():
             column = self.columns.get(name) or self._nearly(name, taken) or self._array(name, taken)
             if column is None:
                 others = [heading for heading in self.columns if heading not in taken]
-                hint = suggestion(name, [quoted(h)[1:-1] for h in others]) if others else ""
+                hint = suggestion(name, [quoted(h)[1:-1] for h in others[:1000]])
+                if not hint.startswith("Did"):
+                    hint = f"Its columns are {listed(self.columns, 20) or 'none'}."
                 message = f'{self.origin.place} has no column for the {role} "{name}". {hint}'
                 raise InputError(message.strip())
-            taken.update(column.parts or [column.name])
-            for heading in self.repeated.intersection(column.parts or [column.name]):
+            taken.update(headings_of([column]))
+            for heading in self.repeated & headings_of([column]):
                 raise InputError(
                     f"{self.origin.place} has several columns named {quoted(heading)}. "
                     "Rename or remove all but one."
@@ -136,6 +130,10 @@ class Table:
         counted = not axis and at[0] in (0, 1) and bool((np.diff(at) == 1).all())
         axes = () if counted else (Axis(axis or f"{name}_at", at),)
         return Column(name, cells, self.origin, self.columns[parts[0]].unit, axes, parts)
+
+
+def headings_of(columns: Iterable[Column]) -> set[str]:
+    return {heading for column in columns for heading in column.parts or [column.name]}
 
 
 def unit_of(column: Column) -> str:

@@ -1,0 +1,119 @@
+"""Predictions with their intervals, beside the points that they are for."""
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surrogate.arrays import Array, Mask
+from surrogate.errors import ExtrapolationWarning, InputError, suggestion
+from surrogate.result import Result
+from surrogate.runs import Axis
+from surrogate.tables import limits
+from surrogate.tables.column import CUT_SHORT, Column
+from surrogate.tables.points import points_from
+from surrogate.tables.spelling import tidy
+from surrogate.tables.table import Table, headings_of
+from surrogate.tables.writing import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Each output has its value, and the low and high ends of its interval."""
+
+    inputs: dict[str, Variable]
+    outputs: dict[str, tuple[Variable, Variable, Variable]]
+    outside: Mask
+    level: float
+    other_columns: list[Column]
+
+    def variables(self, with_other_columns: bool = False) -> dict[str, Variable]:
+        """The inputs, y, y_low and y_high for each output y, and `outside`."""
+        variables = self.inputs | {name: parts[0] for name, parts in self.outputs.items()}
+        order = list(self.inputs)
+
+        def add(name: str, variable: Variable, ending: str = "_") -> None:
+            while name in variables:
+                name += ending
+            variables[name] = variable
+            order.append(name)
+
+        for column in self.other_columns if with_other_columns else ():
+            name = column.name
+            if name == "outside" or name.removesuffix("_low").removesuffix("_high") in self.outputs:
+                name += "_given"
+            add(name, Variable(_carried_over(column)))
+        for name, (_, low, high) in self.outputs.items():
+            order.append(name)
+            add(f"{name}_low", low)
+            add(f"{name}_high", high)
+        add("outside", Variable(self.outside))
+        return {name: variables[name] for name in order}
+
+    def as_dict(self) -> dict[str, Any]:
+        """For --json."""
+        return {
+            "inputs": {name: variable.values for name, variable in self.inputs.items()},
+            "outputs": {
+                name: {"value": value.values, "low": low.values, "high": high.values}
+                | ({"axes": {axis.name: axis.values for axis in value.axes}} if value.axes else {})
+                for name, (value, low, high) in self.outputs.items()
+            },
+            "level": self.level,
+            "outside": self.outside,
+        }
+
+
+def predictions_at(result: Result, table: Table, names: Sequence[str], level: float) -> Predictions:
+    """For the named outputs, or all. Warns once of any points outside the inputs' range."""
+    space, fitted = result.inputs, result.surrogate.outputs
+    for name in set(names) - fitted.keys():
+        raise InputError(f'There is no output "{name}". {suggestion(name, fitted)}')
+    columns = table.match(dict.fromkeys(space.variables, "input"))
+    x = points_from(space, columns)
+    names = names or list(fitted)
+    values = 3 * len(x) * sum(math.prod(fitted[name].shape) for name in names)
+    limits.check_limit("The answer", values, limits.MOST_VALUES, "values", "Ask for fewer points.")
+
+    outputs = {}
+    with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
+        warnings.simplefilter("always", ExtrapolationWarning)
+        for name in names:
+            axes = fitted[name].axes or _counting_axes(name, len(fitted[name].shape))
+            low, high = result.interval(x, level, name)
+            value = result.predict(x, name)
+            outputs[name] = Variable(value, axes), Variable(low, axes), Variable(high, axes)
+    for words, category in {str(w.message): w.category for w in caught}.items():
+        warnings.warn(words, category, stacklevel=2)
+
+    inputs = {}
+    for name, where in space.slices.items():
+        block, labels = x[:, where], space.marginals[where.start].labels
+        cells = np.array(labels, dtype=str)[block.astype(int)] if labels else block
+        scalar = space.variables[name].size is None
+        inputs[name] = Variable(cells[:, 0]) if scalar else Variable(cells, _counting_axes(name, 1))
+    used = headings_of(columns.values())
+    others = [c for h, c in table.columns.items() if h not in used and c.cells.shape == (len(x),)]
+    return Predictions(inputs, outputs, result.outside(x), level, others)
+
+
+def _counting_axes(name: str, count: int) -> tuple[Axis, ...]:
+    return tuple(Axis(f"{name}_index{i or ''}") for i in range(count))
+
+
+def _carried_over(column: Column) -> Array:
+    """As numbers if every cell is plainly one, and else as text: a part number may be "007"."""
+    if column.numeric:
+        return column.cells
+    texts = [tidy(cell).replace(CUT_SHORT, "") for cell in column.cells.tolist()]
+    for kind, pattern in (
+        (int, r"0|-?[1-9]\d{0,14}"),
+        (float, r"-?(0|[1-9]\d{0,14})(\.\d+(e-?\d+)?)?"),
+    ):
+        if all(map(re.compile(pattern, re.ASCII).fullmatch, texts)):
+            return np.array(texts).astype(kind)
+    return np.array(texts, dtype=object)

@@ -1,0 +1,176 @@
+"""`fit`: a surrogate from runs that were made elsewhere."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surrogate.arrays import Matrix
+from surrogate.errors import InputError
+from surrogate.inputs import Inputs
+from surrogate.result.result import Result, load
+from surrogate.runs import Outcome
+from surrogate.store.files import UNFINISHED, make_folder, sync_folder
+from surrogate.study.ask_tell import Study
+from surrogate.study.opening import StoreSetting, store_path
+from surrogate.tables.arrays import named_columns
+from surrogate.tables.runs import Correlation, Say, StatedInputs, read_runs, to_standard_error
+from surrogate.tables.spelling import listed
+
+
+def fit(
+    table: Any,
+    inputs: Any = None,
+    outputs: Any = None,
+    *,
+    correlation: Correlation = None,
+    model: Any = "auto",
+    store: StoreSetting = False,
+    replace: bool = False,
+    along: str | None = None,
+    sheet: str | None = None,
+    seed: int | None = None,
+    quiet: bool = False,
+) -> Result:
+    """Fit a surrogate to a table of runs. Repeated rows are replicates.
+
+    Args:
+        table: A CSV, Excel, NetCDF or zarr file, a store, a DataFrame, a Dataset or a mapping of
+            names to columns. Arrays are given as `fit(x, y)` or `fit((x, y), inputs)`.
+        inputs: For each name a distribution, as for `build`, or only the names. By default every
+            column that is no output. A distribution that is not stated is taken from the table.
+        outputs: The names of the outputs. By default the columns that are no inputs, or the last.
+        correlation: For pairs of inputs, the correlation of a Gaussian copula.
+        model: "auto", a model such as `Polynomial(degree=8)`, or its name.
+        store: Where to keep the runs and the model. By default nothing is written.
+        replace: Overwrite an earlier fit's store even if it has runs that this table lacks.
+        along: The column of times, where a run's time series has a row for each.
+        sheet: The sheet of a workbook that has several tables.
+        seed: Fixes the fit's random choices.
+        quiet: Do not print what was assumed about the table.
+    """
+    say: Say = _silent if quiet else to_standard_error
+    table, inputs, outputs = named_columns(table, inputs, outputs)
+    space, outcomes = given_runs(
+        table, inputs, outputs, correlation, along=along, sheet=sheet, say=say
+    )
+    _check_coverage(space, np.array([o.point for o in outcomes if not o.cause]))
+
+    def fitted(at: Path | bool) -> Result:
+        study = Study(space, budget=0, model=model, store=at, seed=seed)
+        study.record_given(outcomes)
+        return study.result()
+
+    path = store_path(store, "fit")
+    if path is None:
+        return fitted(False)
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        _refuse_to_lose(path, outcomes, replace)
+    with _draft_of(path.resolve()) as draft:
+        fitted(draft)
+    return load(path)
+
+
+def given_runs(
+    source: Any,
+    inputs: StatedInputs,
+    outputs: Sequence[str] | str | None,
+    correlation: Correlation = None,
+    **options: Any,
+) -> tuple[Inputs, list[Outcome]]:
+    """As `read_runs`, but a store or a result brings its own inputs, and its journalled runs."""
+    if isinstance(source, str | os.PathLike) and _is_store(source):
+        source = load(source)
+    if isinstance(source, Result):
+        source, inputs = source.runs, inputs or source.inputs
+    return read_runs(source, inputs, outputs, correlation, **options)
+
+
+def store_beside(table: Path) -> Path:
+    """runs.zarr for runs.csv, and runs-fit.zarr for runs.zarr."""
+    table = table if table.name else table.resolve()
+    ending = "-fit.zarr" if table.suffix.lower() == ".zarr" else ".zarr"
+    return table.parent / f"{table.stem}{ending}"
+
+
+def _is_store(path: str | os.PathLike[str]) -> bool:
+    return os.path.isdir(Path(path).expanduser() / "journal")  # noqa: PTH112 - never raises
+
+
+def _check_coverage(inputs: Inputs, points: Matrix) -> None:
+    """The error is stated under the inputs' distribution, so the runs must reach most of it."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    below, above = inputs.probabilities(np.array([low, high]))
+    for column, (name, marginal) in enumerate(zip(inputs.columns, inputs.marginals, strict=True)):
+        if marginal.labels:
+            seen = set(points[:, column].tolist())
+            if absent := [label for i, label in enumerate(marginal.labels) if i not in seen]:
+                raise InputError(
+                    f'No finished run has {listed(absent)} for "{name}", so nothing can be '
+                    "predicted there. Add runs, or leave that out of the input's values."
+                )
+        elif low[column] == high[column]:
+            raise InputError(
+                f'"{name}" is {low[column]:g} in every finished run, so its effect is unknown. '
+                "Add runs, or leave it out of the inputs."
+            )
+        elif marginal.levels is None and above[column] - below[column] < _least_share(len(points)):
+            raise InputError(
+                f'The runs have "{name}" from {low[column]:.5g} to {high[column]:.5g}, which is '
+                f"only {above[column] - below[column]:.0%} of its stated distribution. No error "
+                "could be stated for the rest. Check its unit, state a distribution within that "
+                "range, or add runs with build(..., start_from=table)."
+            )
+
+
+def _least_share(count: int) -> float:
+    """Fair samples of this size span less of their distribution about once in 100,000."""
+    return min(0.5, max(1 - 14 / count, 0.01))
+
+
+def _refuse_to_lose(path: Path, outcomes: Sequence[Outcome], replace: bool) -> None:
+    """A fit takes the place of an earlier one only if no run is lost, or the user says so."""
+    old = load(path)
+    if old.overview.settings.budget:
+        raise InputError(f"{path} holds a build's runs, and was left as it is. Name another store.")
+    if replace or not old.overview.tally.done:
+        return
+    if _contents(given_runs(old, None, None, say=_silent)[1]) - _contents(outcomes):
+        raise InputError(
+            f"{path} holds runs that this table lacks, and was left as it is. Name another store, "
+            "or discard them with --replace (replace=True in Python)."
+        )
+
+
+def _contents(outcomes: Sequence[Outcome]) -> Counter[tuple[frozenset[float], frozenset[bytes]]]:
+    return Counter(
+        (frozenset(o.point.tolist()), frozenset(v.tobytes() for v in o.outputs.values()))
+        for o in outcomes
+        if not o.cause
+    )
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    """A place to write a store, which becomes `path` only if all goes well."""
+    make_folder(path.parent)
+    with tempfile.TemporaryDirectory(UNFINISHED, ".", path.parent) as scratch:
+        draft, old = Path(scratch, "new"), Path(scratch, "old")
+        yield draft
+        try:
+            if path.exists():
+                path.rename(old)
+            draft.rename(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
+        sync_folder(path.parent)
+
+
+def _silent(_: str) -> None:
+    pass
