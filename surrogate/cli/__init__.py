@@ -40,10 +40,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except (SurrogateError, OSError, MemoryError) as error:
-            failure = click.ClickException(str(error) or "There is not enough memory.")
+            click.echo(f"Error: {str(error) or 'There is not enough memory.'}", err=True)
             bad_input = InputError, FileNotFoundError, IsADirectoryError, NotADirectoryError
-            failure.exit_code = 2 if isinstance(error, bad_input) else 1
-            raise failure from None
+            ctx.exit(2 if isinstance(error, bad_input) else 1)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

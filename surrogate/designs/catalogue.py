@@ -4,10 +4,8 @@ from surrogate.designs.adaptive import Adaptive
 from surrogate.designs.auto import AutoDesign
 from surrogate.designs.base import Design
 from surrogate.designs.leverage import Bernoulli, Pivotal
-
 from surrogate.designs.ridge_line import RidgeLine
 from surrogate.designs.sobol import Sobol
-
 from surrogate.designs.stencil import Stencil
 from surrogate.saved import configured
 

@@ -35,7 +35,7 @@ def as_distribution(given: Any) -> Distribution | MultivariateNormal:
 def _from_scipy(given: Any) -> Distribution:
     from scipy import stats
 
-    family = getattr(given, "dist", given)
+    family: Any = getattr(given, "dist", given)
     name = getattr(family, "name", "")
     if hasattr(family, "xk"):
         return Choice(family.xk + getattr(given, "kwds", {}).get("loc", 0), family.pk)

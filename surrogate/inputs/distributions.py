@@ -223,7 +223,9 @@ class Choice(Distribution):
             raise InputError(f"values must be a list, and is {self.values!r}.")
         values = [v.item() if isinstance(v, np.generic) else v for v in self.values]
         for value in values:
-            if not isinstance(value, str) and not (isinstance(value, Real) and np.isfinite(value)):
+            if not isinstance(value, str) and not (
+                isinstance(value, Real) and math.isfinite(value)
+            ):
                 raise InputError(f"values must be finite numbers or names, and one is {value!r}.")
         if len(set(values)) < max(len(values), 2):
             raise InputError(f"values must be two or more, all different, and are {values}.")
@@ -334,6 +336,12 @@ class Tabulated(Distribution):
         for name in ("values", "cumulative"):
             self._set(name, tuple(_float_array(name, getattr(self, name)).tolist()))
         _check_order(self.values[0], self.values[-1])
+
+    @property
+    def logarithmic(self) -> bool:
+        """If it is positive, spans decades, and has most of its mass in the lower ones."""
+        low, median, high = self.quantile(np.array([0, 0.5, 1]))
+        return bool(0 < 100 * low < high and median < high / 10)
 
     def quantile(self, probability: Array) -> Array:
         return np.interp(probability, self.cumulative, self.values)

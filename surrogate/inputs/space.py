@@ -128,8 +128,10 @@ class Inputs(Saved):
     @cached_property
     def copula_factor(self) -> Matrix | None:
         """The lower Cholesky factor of `correlation`."""
+        if self.correlation is None:
+            return None
         try:
-            return None if self.correlation is None else np.linalg.cholesky(self.correlation)
+            return np.asarray(np.linalg.cholesky(self.correlation), dtype=float)
         except np.linalg.LinAlgError:
             raise InputError(
                 "The inputs' correlations cannot all hold at once: their matrix is not positive "
@@ -143,9 +145,10 @@ class Inputs(Saved):
 
     @cached_property
     def range(self) -> Matrix:
-        """`bounds`, with the one-in-a-million quantile where there is no bound."""
+        """`bounds`, with the one-in-a-million quantile where no bound can be reached."""
         tails = self.quantiles(np.repeat([[1e-6], [1 - 1e-6]], self.dimension, axis=1))
-        return np.where(np.isfinite(self.bounds), self.bounds, tails)
+        reachable = np.isfinite(self.bounds) & ~(self.scaling.logged & (self.bounds <= 0))
+        return np.where(reachable, self.bounds, tails)
 
     @cached_property
     def discrete(self) -> Mask:

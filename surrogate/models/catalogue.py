@@ -4,7 +4,6 @@ from surrogate.models.auto import AutoModel
 from surrogate.models.base import Model
 from surrogate.models.gaussian_process import GaussianProcess
 from surrogate.models.monomial import Monomial
-
 from surrogate.models.polynomial import Polynomial
 from surrogate.models.ridge import Ridge
 from surrogate.saved import configured

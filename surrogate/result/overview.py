@@ -36,7 +36,7 @@ class Overview:
         store: Path | None,
         running: bool = False,
     ) -> "Overview":
-        ending = documents["ending"] or "interrupted"
+        ending: StopReason = documents["ending"] or "interrupted"
         return cls(inputs, documents["settings"], documents["fit"], ending, tally, store, running)
 
     @classmethod

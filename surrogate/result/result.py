@@ -50,7 +50,10 @@ class Result(Answers):
         """Every run: its inputs, outputs, `status`, `seed`, timings and any cause of failure."""
         import xarray
 
-        return xarray.Dataset(to_columns(self.inputs, self._runs)).copy(deep=True)
+        columns = to_columns(self.inputs, self._runs)
+        return xarray.Dataset(columns, attrs={"inputs": list(self.inputs.variables)}).copy(
+            deep=True
+        )
 
     def model(self, output: str | None = None) -> Any:
         """The fitted model. That of an array output has its `components`, `basis` and `offset`."""

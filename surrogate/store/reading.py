@@ -107,7 +107,7 @@ def _contents(path: Path) -> Contents:
     if not np.isfinite(runs.points).all():
         raise ValueError("some runs' inputs are missing")
     for name, values in runs.outputs.items():
-        if not np.isfinite(values).all(axis=tuple(range(1, values.ndim)))[runs.done].all():
+        if not np.isfinite(values)[runs.done].all():
             raise ValueError(f'some values of "{name}" are missing')
     if journal.is_empty() and not outcomes and runs.done.sum() < attributes["tally"]["done"]:
         raise ValueError("some runs' status is missing")

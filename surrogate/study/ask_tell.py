@@ -119,9 +119,9 @@ class Study:
 
     def add(self, table: Any, outputs: Sequence[str] | str | None = None) -> None:
         """Take in a table of runs that were not asked for. They cost no budget."""
-        from surrogate.tables.runs import read_runs
+        from surrogate.study.existing import given_runs
 
-        self.record_given(read_runs(table, self.inputs, outputs)[1])
+        self.record_given(given_runs(table, self.inputs, outputs)[1])
 
     def record_given(self, outcomes: Sequence[Outcome]) -> None:
         """As `add`, for runs that have been read already."""

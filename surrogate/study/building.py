@@ -100,9 +100,9 @@ def build(
     limit = None if timeout is None else seconds(timeout, "timeout")
     given = []
     if start_from is not None:
-        from surrogate.tables.runs import read_runs
+        from surrogate.study.existing import given_runs
 
-        given = read_runs(start_from, space, None)[1]
+        given = given_runs(start_from, space, None, say=Progress(progress).say)[1]
     settings.model.check(
         space, points_affordable(settings, settings.budget, first=True) + len(given)
     )

@@ -41,8 +41,6 @@ class Dispatcher:
         """Keep the executor full, with at most `most` runs in flight."""
         self._reserve()
         room = self._executor.capacity
-        if self._executor.blocking and self.run_seconds is not None:
-            room = max(room, int(0.02 / max(self.run_seconds, 2e-5)))  # quick runs share an fsync
         if not self.watch.has_worked:  # a broken simulator should cost few runs
             room = min(room, max(2 * self._executor.slots, FIRST_FAILURES))
         room = min(room, room if most is None else most) - len(self.in_flight)

@@ -52,7 +52,12 @@ def checked_settings(
     resolved_design, resolved_model = as_design(design).resolve(as_model(model), inputs)
     seed = whole_number("seed", 0 if seed is None else seed, least=0)
     return Settings(
-        budget, tolerance and float(tolerance), resolved_model, resolved_design, each, seed
+        budget,
+        None if tolerance is None else float(tolerance),
+        resolved_model,
+        resolved_design,
+        each,
+        seed,
     )
 
 
