@@ -39,18 +39,22 @@ class Allocation:
     def is_one_task(self) -> bool:
         return self.tasks == 1 and len(self.node_cores) == 1
 
-    def pool(self, run_cores: int, most_slots: int | None, interface: str | None) -> Pool:
+    def layout(self, run_cores: int, most_slots: int | None) -> tuple[int, int]:
+        """How many tasks to start, and the cores of each."""
         room = sum(cores // run_cores for cores in self.node_cores)
         if not room:
             raise InputError(
                 f"A run needs {run_cores} cores, and no node of this job has more than "
                 f"{max(self.node_cores)}. Ask for --cpus-per-task={run_cores}."
             )
+        if self.tasks > 1 and self.task_cores >= run_cores and not most_slots:
+            return self.tasks, self.task_cores
+        return min(room, most_slots or room), run_cores
+
+    def pool(self, run_cores: int, most_slots: int | None, interface: str | None) -> Pool:
+        tasks, cores = self.layout(run_cores, most_slots)
         if self.is_one_task and self.on_node:
-            return Launched.local(most_slots or room)
-        tasks, cores = self.tasks, self.task_cores
-        if tasks == 1 or cores < run_cores or most_slots:  # then deal the cores out afresh
-            tasks, cores = min(room, most_slots or room), run_cores
+            return Launched.local(most_slots or tasks)
         each = cores // run_cores
         command = [
             "srun",

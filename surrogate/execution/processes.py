@@ -116,11 +116,13 @@ def when_closed(pipe: int, action: Callable[[], object]) -> None:
 
 
 def _session(leader: int) -> set[int]:
-    members = set()
+    """The live processes of a session, and their descendants that have left it."""
+    members: set[int] = set()
     for pid in psutil.pids():
         with suppress(OSError, psutil.Error):
-            if os.getsid(pid) == leader and _lives(psutil.Process(pid)):
-                members.add(pid)
+            if pid not in members and os.getsid(pid) == leader:
+                process = psutil.Process(pid)
+                members.update(p.pid for p in [process, *process.children(True)] if _lives(p))
     return members
 
 

@@ -64,9 +64,13 @@ class Queue:
             **{account: settings.account},
         )
 
+    @property
+    def header(self) -> str:
+        return str(self._job.job_header)
+
     def submit(self, body: Sequence[str]) -> str:
         """The new job's id. The script goes by standard input, since it holds the cluster's key."""
-        script = "\n".join(["#!/usr/bin/env bash", self._job.job_header, *body, ""])
+        script = "\n".join(["#!/usr/bin/env bash", self.header, *body, ""])
         command = shlex.split(self._job.submit_command) + ["--parsable"] * self._is_slurm
         answer = call(command, script)
         if not (match := re.search(self._job.job_id_regexp, answer)):

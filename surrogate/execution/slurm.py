@@ -69,9 +69,9 @@ class Slurm:
             raise InputError(f"python must be the path of a Python, and is {self.python!r}.")
         if self.system not in SYSTEMS:
             raise InputError(f"system is {self.system!r}. {suggestion(self.system, SYSTEMS)}")
-        if seconds(self.walltime, "walltime") < 60 and not isinstance(self.walltime, str):
+        if seconds(self.walltime, "walltime") < 60 and str(self.walltime).isdecimal():
             raise InputError(
-                f"walltime is {self.walltime!r} seconds, and a job lasts at least a minute. "
+                f"walltime is {self.walltime} seconds, and a job lasts at least a minute. "
                 f'Give a unit, as in "{self.walltime}m" or "{self.walltime}h".'
             )
         seconds(self.wait, "wait")
