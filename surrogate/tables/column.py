@@ -109,6 +109,8 @@ class Column:
             text = np.strings.replace(text, ",", ".")
         elif marks != {"."}:
             return None
+        if np.strings.count(text, "_").any():  # Python alone takes 3_0 for 30
+            return None
         with suppress(ValueError), np.errstate(over="ignore"):
             return np.where(text == "", "nan", text).astype(float)
         return None

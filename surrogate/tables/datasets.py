@@ -16,16 +16,21 @@ from surrogate.tables.spelling import key
 from surrogate.tables.table import Table
 
 TIME_NAMES = ("t", "time", "Time", "TIME")  # "T" is more often a temperature
+_CLASSIC = (b"CDF\x01", b"CDF\x02")
 NEVER_WRITTEN = 9.969209968386869e36  # what NetCDF leaves in a float that was given no value
 
 
 def read_dataset(path: Path, expected: Collection[str]) -> Table:
     import xarray as xr
 
-    options: dict[str, Any] = {"engine": "netcdf4"}
+    options: dict[str, Any]
     if path.is_dir():
         _refuse_pickles(path)
         options = {"engine": "zarr", "consolidated": False}
+    else:
+        # The netCDF library would pad a classic file that was cut short with zeros; scipy refuses.
+        with path.open("rb") as file:
+            options = {"engine": "scipy" if file.read(4) in _CLASSIC else "netcdf4"}
     with xr.open_dataset(
         path.resolve(),
         decode_times=False,

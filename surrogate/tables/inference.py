@@ -4,8 +4,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from surrogate.arrays import Array, Matrix, Vector
@@ -15,8 +17,12 @@ from surrogate.tables.spelling import is_missing, key, listed, readings, tidy
 from surrogate.tables.table import unit_of
 
 _INDEX = re.compile(
-    r"(unnamed: \d+)|(?:(run|case|sample|row|sim|simulation|job|trial|experiment|eval|point) ?)?"
-    r"(id|no|nr|number|index|idx|name|#)?"
+    r"unnamed: \d+|#|id|idx|index|(run|row|rep|replicate|repeat) ?(id|no|number|#)?"
+)
+# These may also be a category, such as a load case, and are an index only if no value repeats.
+_PERHAPS_INDEX = re.compile(
+    r"(run|case|sample|sim|simulation|job|trial|experiment|eval|point|design)? ?"
+    r"(id|no|nr|number|index|name|#)?"
 )
 _MOST_LABELS = 100
 _KNOTS = 21
@@ -44,10 +50,8 @@ def why_unused(column: Column) -> str | None:
         empty = all(tidy(cell) in ("", CUT_SHORT) for cell in cells.flat)
     if empty:
         return "empty"
-    if cells.ndim == 1 and _INDEX.fullmatch(key(column.name)) and len(cells) > 1:
-        texts = set(map(tidy, cells.tolist()))
-        if len(texts) == len(cells) and all(t.isdecimal() or not readings(t) for t in texts):
-            return "an index"
+    if cells.ndim == 1 and _is_index(key(column.name), cells):
+        return "an index"
     if holds_numbers(column):
         return None
     counts = Counter(map(tidy, cells.ravel().tolist()))
@@ -55,6 +59,14 @@ def why_unused(column: Column) -> str | None:
     if mostly_blank or len(set(map(key, counts))) > min(max(cells.size / 2, 2), _MOST_LABELS):
         return "free text"
     return None
+
+
+def _is_index(name: str, cells: NDArray[Any]) -> bool:
+    if not (surely := _INDEX.fullmatch(name)) and not _PERHAPS_INDEX.fullmatch(name):
+        return False
+    texts = set(map(tidy, cells.tolist()))
+    counts_or_names = all(text.isdecimal() or not readings(text) for text in texts)
+    return counts_or_names and (bool(surely) or len(texts) == len(cells))
 
 
 def distribution_of(column: Column) -> Distribution | None:

@@ -103,6 +103,10 @@ def _names(header: Sequence[Any], separator: str) -> list[str]:
     return names
 
 
+def _is_comment(first: str, separator: str) -> bool:
+    return first.startswith("# ") or (first == "#" and separator == " ")
+
+
 def _is_rule(row: Sequence[Any]) -> bool:
     """A line drawn with dashes, or a row that says of every column that it has no unit."""
     return not any(tidy(cell).strip("-–—=:+ ") for cell in row)
@@ -149,7 +153,7 @@ def _data_rows(
     for count, (number, row) in enumerate(rows):
         if count == most:
             limits.check_limit(place, count + 1, most, f"rows of {width:,} cells")
-        if row == header or (separator and row[0].startswith("# ")):
+        if row == header or (separator and _is_comment(row[0], separator)):
             continue
         if len(row) < width:
             if separator and row[0].startswith(("#", "```")) and not is_missing(row[0]):

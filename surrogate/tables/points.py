@@ -1,6 +1,5 @@
 """Points in the forms that users have them, as one matrix in the inputs' order."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -71,7 +70,7 @@ def _plain_row(inputs: Inputs, point: dict[Any, Any]) -> list[float] | None:
         value = point.get(name)
         if type(value) is list and len(value) == 1:
             value = value[0]
-        if not isinstance(value, (float, int)) or not math.isfinite(value):
+        if not isinstance(value, (float, int)) or not -1e308 < value < 1e308:
             return None
         row.append(value)
     return row

@@ -33,9 +33,9 @@ def tidy(cell: Any) -> str:
 
 
 def key(cell: Any) -> str:
-    """What is left of a name when letter case, spacing and a final full stop do not count."""
+    """What is left of a name when letter case, spacing and stray punctuation do not count."""
     folded = unicodedata.normalize("NFKC", tidy(cell)).casefold()
-    return " ".join(folded.replace("_", " ").split()).removesuffix(".")
+    return " ".join(folded.replace("_", " ").split()).removesuffix(".").removeprefix("'")
 
 
 def name_and_unit(heading: str) -> tuple[str, str]:
@@ -53,8 +53,8 @@ def is_missing(cell: Any) -> bool:
 
 def readings(cell: Any) -> dict[str, float]:
     """A cell's value under each decimal mark that suits it: "1,234" has two, "abc" none."""
-    if isinstance(cell, int | float):
-        return dict.fromkeys(_NUMBERS, float(cell))
+    if isinstance(cell, float):
+        return dict.fromkeys(_NUMBERS, cell)
     text = str(cell).translate(_TYPOGRAPHY).strip(" \t\r\n\0")
     return {
         mark: float(text.translate(_TO_PYTHON[mark]))

@@ -71,7 +71,8 @@ def test_correlations(written):
 
 def test_a_program_on_slurm_as_windows_saves_it():
     text = (
-        '\ufeffBudget = 5\nstart-from = "old.csv"\nstore = "out/s.zarr"\n[Design]\nname = "pivotal"\n'
+        '\ufeffBudget = 5\nstart-from = "old.csv"\nstore = "out/s.zarr"\n'
+        '[Design]\nname = "pivotal"\n'
         f'tree = "coordinate"\n{INPUTS}[simulator]\ncommand = "solver"\nresults = "y.json"\n'
         'timeout = "10m"\n[slurm]\njobs = 20\nmemory = "4GB"\nwalltime = "1h"\n'
     )
@@ -133,11 +134,41 @@ def test_a_built_in_name_needs_no_file_and_no_pydantic():
     assert read_study("oscillator")["store"] == Path("oscillator.zarr")
     with pytest.raises(sg.InputError, match='Did you mean "oscillator"'):
         read_study("oscilator")
-    code = "import sys, surrogate.config as c; c.read_study('oscillator'); sys.exit('pydantic' in sys.modules)"
+    code = """
+import sys, surrogate.config
+surrogate.config.read_study("oscillator")
+sys.exit("pydantic" in sys.modules)
+"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-WHOLE = ["\nbudget = ", "9", "\nstore = ", '"s.zarr"', "\ncorrelation = ", '[["a", "b", 0.5]]', "\nmodel = { name = ", '"polynomial"', ", degree = ", "2", " }\ndesign = ", '"sobol"', "\n[inputs]\na = ", "[1, 2]", "\nb = { distribution = ", '"normal"', ", mean = ", "1", ", sd = ", "2", ", unit = ", '"m"', ' }\nc = { distribution = "gamma", a = ', "2", ", size = ", "2", " }\nd = { values = ", "[1, 2]", ", probabilities = ", "[0.5, 0.5]", ' }\ne = { distribution = "multivariate-normal", mean = ', "[0]", ", cov = ", "[[1]]", " }\n[simulator]\ncommand = ", '"solver"', "\nresults = ", '"y.json"', "\ntemplates = ", "[]", "\npatterns = ", "{}", "\ngrid = ", "[0, 1, 5]", "\ntimeout = ", "5", "\n[slurm]\njobs = ", "2", "\nmemory = ", '"4GB"', "\nwalltime = ", '"1h"', "\nsetup = ", "[]", "\n"]
+# Each value between two @ is replaced in turn.
+MARKED = """
+budget = @9@
+store = @"s.zarr"@
+correlation = @[["a", "b", 0.5]]@
+model = { name = @"polynomial"@, degree = @2@ }
+design = @"sobol"@
+[inputs]
+a = @[1, 2]@
+b = { distribution = @"normal"@, mean = @1@, sd = @2@, unit = @"m"@ }
+c = { distribution = "gamma", a = @2@, size = @2@ }
+d = { values = @[1, 2]@, probabilities = @[0.5, 0.5]@ }
+e = { distribution = "multivariate-normal", mean = @[0]@, cov = @[[1]]@ }
+[simulator]
+command = @"solver"@
+results = @"y.json"@
+templates = @[]@
+patterns = @{}@
+grid = @[0, 1, 5]@
+timeout = @5@
+[slurm]
+jobs = @2@
+memory = @"4GB"@
+walltime = @"1h"@
+setup = @[]@
+"""
+WHOLE = MARKED.split("@")
 ODD = [
     "-1",
     "0",

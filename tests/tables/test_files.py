@@ -133,7 +133,7 @@ def test_a_workbook_is_read_from_the_sheet_and_rows_that_hold_the_table():
 def test_two_sheets_of_runs_need_a_choice():
     header = ["length", "load", "y"]
     name = workbook(old=[header, [1, 2, 3]], new=[header, *ROWS])
-    with pytest.raises(InputError, match='"old", "new".*--sheet'):
+    with pytest.raises(InputError, match=r'"old", "new".*--sheet'):
         rows_in(name)
     assert rows_in(name, sheet="new") == ROWS
 
@@ -162,7 +162,7 @@ def test_a_pickled_zarr_array_is_not_read():
     dataset().to_zarr("runs.zarr", consolidated=False, zarr_format=2)
     metadata = Path("runs.zarr/y/.zarray")
     metadata.write_text(
-        json.dumps(json.loads(metadata.read_text()) | {"filters": [{"id": "pickle"}]})
+        json.dumps(json.loads(metadata.read_text()) | {"compressor": {"id": "pickle"}})
     )
     with pytest.raises(InputError, match="could run code"):
         rows_in("runs.zarr")

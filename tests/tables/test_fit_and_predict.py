@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 import surrogate as sg
 from surrogate.cli import main
+from surrogate.tables.runs import read_runs
 
 X = np.random.default_rng(0).uniform(-1, 2, (30, 2))
 Y = X[:, 0] + 2 * X[:, 1]
@@ -132,7 +133,7 @@ def store(tmp_path_factory):
     table = xr.Dataset(
         {
             "a": ("run", X[:, 0]),
-            "@kind": ("run", kinds),
+            "kind": ("run", kinds),
             "y": ("run", X[:, 0] + (kinds == "plain")),
         },
         {"time": [0, 0.5]},
@@ -143,7 +144,7 @@ def store(tmp_path_factory):
 
 
 def test_predictions_come_with_intervals_and_flags(store):
-    done = run("predict", store, "a=[1,5]", "@kind=plain", "--json")
+    done = run("predict", store, "a=[1,5]", "kind=plain", "--json")
     answer = json.loads(done.stdout)
     y, trace = answer["outputs"].values()
     assert y["value"] == pytest.approx([2, 6]) and y["low"][0] <= y["value"][0] <= y["high"][0]
@@ -153,10 +154,8 @@ def test_predictions_come_with_intervals_and_flags(store):
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".nc", ".zarr"])
 def test_written_predictions_read_back_as_runs(store, suffix):
-    Path("points.csv").write_text("A,@kind,part,y\n1,plain,007,9\n0,=1+1,008,9\n")
+    Path("points.csv").write_text("A,kind,part,y\n1,plain,007,9\n0,=1+1,008,9\n")
     run("predict", store, "points.csv", "-o", f"out{suffix}")
-    from surrogate.tables.runs import read_runs
-
     space = sg.load(store).inputs
     _, (first, second) = read_runs(f"out{suffix}", space, ["y", "trace", "y_given"])
     assert first.point.tolist() == [1, 1] and second.point.tolist() == [0, 0]
@@ -165,11 +164,11 @@ def test_written_predictions_read_back_as_runs(store, suffix):
 
 
 def test_text_stays_text_in_a_spreadsheet(store):
-    Path("points.csv").write_text("a,@kind,note\n-0.5,=1+1,=SUM(A1)\n")
+    Path("points.csv").write_text("a,kind,@note\n-0.5,=1+1,=SUM(A1)\n")
     for name in ("out.csv", "out.xlsx"):
         run("predict", store, "points.csv", "-o", name, "--output", "y")
     header, row = csv.reader(Path("out.csv").read_text().splitlines())
-    assert header[1] == "'@kind" and row[:3] == ["-0.5", "'=1+1", "'=SUM(A1)"]
+    assert header[2] == "'@note" and row[:3] == ["-0.5", "'=1+1", "'=SUM(A1)"]
     cells = openpyxl.load_workbook("out.xlsx").active[2][:3]
     assert [(c.value, c.data_type) for c in cells] == [
         (-0.5, "n"),
@@ -181,11 +180,11 @@ def test_text_stays_text_in_a_spreadsheet(store):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["a=1"], 'input "@kind"'),
-        (["a=1,5", "@kind=plain"], "decimal point"),
-        (["a=1", "@kind=plain", "c=2"], 'no input "c"'),
+        (["a=1"], 'input "kind"'),
+        (["a=1,5", "kind=plain"], "decimal point"),
+        (["a=1", "kind=plain", "c=2"], 'no input "c"'),
         (["a=1", "a=2"], "each input once"),
-        (["a=1", "@kind=plain", "--output", "trce"], 'Did you mean "trace"'),
+        (["a=1", "kind=plain", "--output", "trce"], 'Did you mean "trace"'),
         (["points.csv", "-o", "points.csv"], "would overwrite"),
         (["points.csv", "-o", "out.pdf"], "must end in"),
         (["points.csv"], "does not exist"),
@@ -199,7 +198,7 @@ def test_predicting_imports_no_cluster_and_no_solver(store):
     code = f"""
 import sys
 from surrogate.cli import main
-main(["predict", {str(store)!r}, "a=1", "@kind=plain"], standalone_mode=False)
+main(["predict", {str(store)!r}, "a=1", "kind=plain"], standalone_mode=False)
 heavy = {{"distributed", "cvxpy", "sklearn", "scipy.optimize", "pandas", "pydantic"}}
 sys.exit(" ".join(heavy & sys.modules.keys()) or 0)
 """

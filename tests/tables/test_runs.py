@@ -31,7 +31,7 @@ def test_status_fails_a_run_whatever_its_cells_hold_and_pending_rows_are_left_ou
 
 
 def test_a_status_of_unknown_meaning_is_refused_if_it_could_hide_failures():
-    with pytest.raises(InputError, match='row 0, column "status".*does not say'):
+    with pytest.raises(InputError, match=r'row 0, column "status".*does not say'):
         read_runs({"a": [1, 2], "y": [5, 0], "status": [0, 1]}, A, "y")
     assert len(read_runs({"a": [1, 2], "y": [5, np.nan], "status": [0, 1]}, A, "y")[1]) == 2
 
@@ -61,7 +61,7 @@ def test_inputs_are_inferred_from_the_columns_and_the_user_is_told(capsys):
     assert all(name in told for name in table)
 
 
-def test_a_repeated_row_does_not_make_an_index_of_a_name_an_input():
+def test_a_run_number_is_no_input_even_where_it_repeats():
     table = pd.DataFrame({"run": [1, 2, 3], "a": [1, 2, 4], "y": [1, 2, 3]})
     inputs, outcomes = read_runs(pd.concat([table, table]), None, "y")
     assert list(inputs.variables) == ["a"] and len(outcomes) == 6
@@ -105,7 +105,7 @@ def test_a_long_table_keeps_replicates_apart_and_refuses_gaps():
     _, outcomes = read_runs(table, None, "y", along="step")
     assert [o.outputs["y"].tolist() for o in outcomes[:2]] == [[1, 2], [3, 4]]
     assert "row 5" in outcomes[2].cause
-    with pytest.raises(InputError, match="row 4.*lacks a row at 1"):
+    with pytest.raises(InputError, match=r"row 4.*lacks a row at 1"):
         read_runs(table[:-1], None, "y", along="step")
 
 
