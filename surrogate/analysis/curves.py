@@ -50,5 +50,7 @@ def _grid(response: Response, column: int) -> Vector:
         if len(marginal.levels) <= GRID:
             return marginal.levels
         return np.unique(marginal.quantile(np.linspace(0.005, 0.995, GRID)))
-    low, high = marginal.quantile(np.where(np.isfinite(marginal.support), [0, 1], [0.005, 0.995]))
+    ends = np.array(marginal.support)
+    unbounded = np.isinf(ends) | (marginal.logarithmic & (ends == 0))
+    low, high = np.where(unbounded, marginal.quantile(np.array([0.005, 0.995])), ends)
     return (np.geomspace if marginal.logarithmic else np.linspace)(low, high, GRID)

@@ -24,18 +24,25 @@ def grade(error: float) -> tuple[str, str]:
 def percent(share: float) -> str:
     if np.isnan(share):
         return "undefined"
+    if share < 1e-5:
+        return "under 0.001%"
     return f"{share:.0%}" if share >= 0.095 else f"{100 * share:.2g}%"
 
 
 def how_good(statistics: Statistics) -> str:
     output = statistics.response.output
     if output.constant:
-        return output.describe()
+        return f"{statistics.name}: {output.describe()}"
     word, use = grade(output.error)
     words = (
         f"The model of {statistics.name} is {word}: its typical error is {output.rmse:.2g}, which "
         f"is {percent(output.error)} of the output's standard deviation. {use}"
     )
+    # Values that are fitted one by one may differ in scale, so that the whole hides a poor one.
+    worst = output.components[output.neediest].error
+    if not output.compressed and grade(worst)[0] != word:
+        label = statistics.label(int(output.basis[output.neediest].argmax()))
+        words += f" But {label} is only {grade(worst)[0]}, with an error of {percent(worst)}."
     if output.noise:
         words += f" One run has a noise of {output.noise:.2g}, which the model averages out."
     return words

@@ -16,6 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from surrogate.analysis import verdict
+from surrogate.analysis.plots.behaviour import MOST_BARS
 from surrogate.analysis.plots.gallery import MOST_CURVES, leading_ridge
 from surrogate.analysis.statistics import Statistics
 from surrogate.errors import InputError
@@ -85,6 +86,7 @@ def render(result: Result, outputs: Sequence[str], title: str) -> str:
         ],
         verdict=verdict,
         most_rows=MOST_ROWS,
+        most_bars=MOST_BARS,
         most_curves=MOST_CURVES,
         version=version("surrogate-builder"),
     )

@@ -29,7 +29,7 @@ from surrogate.arrays import Vector
 from surrogate.models.ridge_fitted import FittedRidge
 from surrogate.runs import Runs
 
-MOST_BARS = 15
+MOST_BARS = 12
 MOST_LINES = 5
 FEW_VALUES = 12  # without coordinates, so few values are separate quantities and not a curve
 
@@ -37,7 +37,7 @@ FEW_VALUES = 12  # without coordinates, so few values are separate quantities an
 def sensitivity_bars(statistics: Statistics) -> Figure:
     indices = statistics.overall.isel(input=statistics.ranking[:MOST_BARS])
     rows = np.arange(indices.sizes["input"])
-    figure, (axes,) = canvas(height=max(3.3, 1 + 0.26 * len(rows)))
+    figure, (axes,) = canvas()
     entries = []
     for kind, shift, colour, label in (
         ("first", -0.19, BLUE, "first-order"),
@@ -71,7 +71,7 @@ def histogram(statistics: Statistics) -> Figure:
     axes.stairs(shares / len(y), edges, fill=True, color=PALE)
     ends = [axes.axvline(end, color=BLUE, linestyle=":") for end in (low, high)]
     legend(axes, [(axes.axvline(float(y.mean()), color=BLUE), "mean"), (ends[0], "5% and 95%")])
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.set(xlabel=statistics.label(position, text), ylabel="share of cases")
     return figure
 

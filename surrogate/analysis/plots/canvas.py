@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from surrogate.inputs import Inputs
 
@@ -41,7 +41,7 @@ def canvas(
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[["left", "bottom"]].set_color(GREY)
         axes.tick_params(which="both", color=GREY, labelcolor=INK, labelsize=9)
-        axes.locator_params(nbins=6)
+        axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
         axes.ticklabel_format(scilimits=(-3, 5))
     return figure, panels
 
@@ -65,17 +65,20 @@ def legend(axes: Axes, entries: list[tuple[Any, str]]) -> None:
 
 
 def log_scale(axes: Axes, side: str) -> None:
-    """With ticks written as plain numbers."""
-    axes.set(**{f"{side}scale": "log"})
+    """Call it once the data are drawn. Under a few decades, powers of ten are too few ticks."""
     axis = getattr(axes, f"{side}axis")
-    axis.set_major_formatter(_PlainLog())
-    axis.set_minor_formatter(_PlainLog(minor_thresholds=(1.5, 0.4)))
+    low, high = axis.get_data_interval()
+    axes.set(**{f"{side}scale": "log"})
+    if high < 5 * low:
+        axis.set_major_locator(_round_ticks())
+    elif high < 100 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
-class _PlainLog(LogFormatter):
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        crowded = f"{x:e}"[0] in "346789" and np.ptp(np.log10(self.axis.get_view_interval())) > 0.4  # type: ignore[union-attr]
-        return f"{x:g}" if super().__call__(x, pos) and not crowded else ""
+def _round_ticks() -> MaxNLocator:
+    return MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3)
 
 
 def input_axis(axes: Axes, side: str, inputs: Inputs, column: int) -> None:
@@ -93,7 +96,7 @@ def input_axis(axes: Axes, side: str, inputs: Inputs, column: int) -> None:
     elif marginal.logarithmic:
         log_scale(axes, side)
     else:
-        axis.set_major_locator(MaxNLocator(4))
+        axis.set_major_locator(_round_ticks())
 
 
 def dots(axes: Axes, x: Any, y: Any, **style: Any) -> Any:

@@ -1,0 +1,160 @@
+"""The numerics alone, on models that are exact functions."""
+
+import copy
+import json
+import pickle
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import surrogate as sg
+from surrogate.analysis.curves import response_curves
+from surrogate.analysis.estimate import estimate
+from surrogate.analysis.optimum import optimum
+from surrogate.analysis.response import Response
+from surrogate.analysis.statistics import Statistics
+from surrogate.inputs import Inputs
+from surrogate.models.outputs import FittedOutput
+
+
+def model_of(function, spread=0.0):
+    def gradient(x):
+        steps = 1e-6 * np.eye(x.shape[1])
+        return np.array([(function(row + steps) - function(row - steps)) / 2e-6 for row in x])
+
+    return SimpleNamespace(
+        predict=function,
+        gradient=gradient,
+        spread=lambda x: np.full(len(x), spread),
+        **{"rmse": spread, "sd": 1.0, "noise": 0.0, "freedom": 10, "held_out": np.zeros(50)},
+    )
+
+
+def statistics_of(
+    functions, inputs, correlation=None, fails=None, basis=None, spread=0.0, runs=None
+):
+    inputs = Inputs.of(inputs, correlation)
+    shape, basis = ((), np.ones((1, 1))) if basis is None else (basis.shape[1:], basis)
+    zeros, models = np.zeros(basis.shape[1]), tuple(model_of(f, spread) for f in functions)
+    output = FittedOutput(shape, (), zeros, basis, models, zeros, compressed=bool(shape))
+    failures = fails and SimpleNamespace(contains=fails, describe=str, share=0.5)
+    points = inputs.sobol(50, 1) if runs is None else runs
+    return Statistics("y", Response(inputs, output, failures, points))
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10**6))
+def test_a_linear_function_of_any_gaussian_has_its_closed_form_indices(seed):
+    rng = np.random.default_rng(seed)
+    factor, weights = rng.standard_normal((3, 5)), rng.standard_normal(3)
+    cov = factor @ factor.T
+    inputs = {"x": sg.MultivariateNormal(rng.standard_normal(3), cov)}
+    indices = statistics_of([lambda x: x @ weights], inputs).sobol(accuracy=0.005)
+    variance = weights @ cov @ weights
+    first = (cov @ weights) ** 2 / np.diag(cov) / variance
+    total = weights**2 / np.diag(np.linalg.inv(cov)) / variance
+    assert indices["first"].values == pytest.approx(first, abs=0.01)
+    assert indices["total"].values == pytest.approx(total, abs=0.01)
+
+
+def test_a_copula_joins_inputs_that_are_not_normal():
+    inputs = {"a": sg.LogNormal(1, 0.5), "b": sg.LogNormal(1, 0.5), "c": sg.Normal(0, 1)}
+    scale = np.sqrt(np.log(1.25))
+    found = statistics_of(
+        [lambda x: np.log(x[:, 0] * x[:, 1]) / scale + x[:, 2]], inputs, {("a", "b"): 0.5}
+    )
+    assert found.sobol()["first"].values == pytest.approx([9 / 16, 9 / 16, 1 / 4], abs=0.003)
+    assert found.sobol()["total"].values == pytest.approx([3 / 16, 3 / 16, 1 / 4], abs=0.003)
+
+
+@pytest.fixture(scope="module")
+def triangle():
+    square = {"a": (0, 1), "b": (0, 1)}
+    return statistics_of([lambda x: x[:, 0] + 2 * x[:, 1]], square, fails=lambda x: x.sum(1) > 1)
+
+
+def test_indices_are_conditional_on_a_slanted_failure_region(triangle):
+    # On the triangle, Var a = 1/18, Cov(a, b) = -1/36, E[b | a] = (1 - a) / 2, E Var[a | b] = 1/24.
+    assert triangle.mean() == pytest.approx(1, abs=1e-3)
+    assert triangle.std() ** 2 == pytest.approx(1 / 6, abs=1e-3)
+    indices = triangle.sobol(accuracy=0.005)
+    assert indices["first"].values == pytest.approx([0, 3 / 4], abs=0.01)
+    assert indices["total"].values == pytest.approx([1 / 4, 1], abs=0.01)
+
+
+def test_a_response_curve_is_the_conditional_mean(triangle):
+    (curve,) = response_curves(triangle.response, [1], 0)
+    assert curve.mean[:30] == pytest.approx(0.5 + 1.5 * curve.x[:30], abs=0.01)
+    assert np.isnan(curve.mean[-1])
+
+
+def test_an_optimum_is_found_on_the_edge_of_a_failure_region():
+    square = {"a": (0, 1), "b": (0, 1)}
+    found = statistics_of([lambda x: x.prod(1)], square, fails=lambda x: x.sum(1) > 1)
+    assert optimum(found.response, -1).value == pytest.approx(0.25, abs=1e-4)
+
+
+def test_the_deepest_of_many_valleys_is_found():
+    def rastrigin(x):
+        return np.sum((x - 1) ** 2 + 10 - 10 * np.cos(2 * np.pi * x), axis=1)
+
+    best = optimum(statistics_of([rastrigin], {"x": sg.Uniform(-5, 5, size=2)}).response, 1)
+    assert best.point["x"] == pytest.approx([1, 1], abs=1e-4)
+
+
+def test_runs_that_leave_a_gap_widen_the_interval():
+    def width(runs):
+        mean = statistics_of([lambda x: x[:, 0]], {"a": (0, 1)}, spread=0.1, runs=runs).mean()
+        return mean.high - mean.low
+
+    even = np.linspace(0, 1, 100)[:, None]
+    assert width(even / 2) > 4 * width(even)
+
+
+def test_a_thousand_inputs_take_work_in_proportion_to_those_that_matter():
+    weights, points = np.r_[3, 2, np.full(998, 0.03)], []
+    found = statistics_of(
+        [lambda x: points.append(len(x)) or x @ weights], {"x": sg.Normal(0, 1, size=1000)}
+    )
+    indices = found.sobol(accuracy=0.02)
+    shares = weights**2 / np.sum(weights**2)
+    assert indices["first"].values == pytest.approx(shares, abs=0.02)
+    assert indices["total"].values == pytest.approx(shares, abs=0.02)
+    assert sum(points) < 400_000
+
+
+def test_twenty_thousand_values_stay_in_little_memory():
+    basis = np.linalg.qr(np.random.default_rng(0).standard_normal((20_000, 2)))[0].T
+    inputs = dict.fromkeys("ab", sg.Normal(0, 1))
+    found = statistics_of([lambda x: x[:, 0], lambda x: x[:, 1]], inputs, basis=basis)
+    tracemalloc.start()
+    std, first = found.std(), found.sobol(accuracy=0.005)["first"].values[0]
+    chance = found.distribution.probability(np.asarray(std), None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150e6
+    assert np.abs(std / np.hypot(*basis) - 1).max() < 0.002
+    assert np.abs(first - basis[0] ** 2 / np.sum(basis**2, axis=0)).max() < 0.01
+    assert np.abs(chance - 0.1587).max() < 0.01
+
+
+def test_an_estimate_is_a_float():
+    value = estimate(2.5, 2.4, 2.7)
+    assert isinstance(value, float) and value == pytest.approx(2.5)
+    assert (f"{value:.2f}", str(value), json.dumps(value), 2 * value) == ("2.50", "2.5", "2.5", 5)
+    assert repr(value) == "2.5 (90%: 2.4 to 2.7)"
+    for twin in (pickle.loads(pickle.dumps(value)), copy.deepcopy(value), copy.copy(value)):
+        assert (twin.low, twin.high) == (2.4, 2.7)
+
+
+def test_estimates_keep_their_intervals_only_while_they_are_true():
+    values = estimate([1.0, 2.0], [0.5, 1.0], [1.5, 4.0])
+    assert values[1].high == 4 and values[:1].low == [0.5]
+    assert pickle.loads(pickle.dumps(values)).low.tolist() == [0.5, 1]
+    assert type(2 * values) is np.ndarray and values.sum() == 3
+    values *= 2
+    assert values.tolist() == [2, 4] and not hasattr(values, "low")
