@@ -12,7 +12,7 @@ from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, FittedModel, Model, Observations
 from surrogate.models.process_encoding import Encoding
 from surrogate.models.process_fitted import FittedProcess
-from surrogate.numerics.process.calibration import Calibration
+from surrogate.numerics.process.calibration import Calibration, search_optimism
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.kernel import Kernel
 from surrogate.numerics.process.link import Link
@@ -29,8 +29,6 @@ from surrogate.numerics.process.sparse import sparse_fit
 from surrogate.numerics.process.tuning import Fit, tuned
 from surrogate.numerics.stacking import nearest_shares
 
-ADD = 24
-FS = [0, 1]
 FEWEST_POINTS = 3
 MOST_CENTRES = 2000
 
@@ -124,7 +122,7 @@ class _Fitting:
         noisy = (self.data.noise or 0) > 0.02 * self.data.y.std()
         link = Link.identity() if noisy or self.flat.any() else Link.logarithm(*self.limits)
         smooth = Kernel.simple("gaussian", Link.identity(), straight)
-        additive = smooth.with_singles() if 1 < len(straight) <= ADD else smooth
+        additive = smooth.with_singles() if 1 < len(straight) <= 24 else smooth
         return additive, Kernel.simple("gaussian", link, 0 * straight), rough
 
     def from_scratch(self, doublings: float) -> Population:
@@ -163,7 +161,7 @@ class _Fitting:
         population = self.tuned(kernels, MOST_TUNED, 3)
         # Early choices can mislead, so fresh starts get a chance while they are cheap.
         if (n <= LAST_RESTART or not self.search) and (thorough or _passed_milestone(before, n)):
-            population = population.merged(self.from_scratch(FS[thorough]))
+            population = population.merged(self.from_scratch(thorough))
         doublings = max(0, np.log2(n / before)) + 0.25 * thorough
         return population.searched(self.search * doublings, self.rng), n
 
@@ -183,26 +181,25 @@ class _Fitting:
 
     def result(self) -> FittedProcess:
         sample, (population, tuned_at) = self.sample, self.population()
-        mixture, shares = population.stacked()
+        mixture = population.mixture()
         ranked = np.argsort(-mixture)[: np.count_nonzero(mixture)]
         fits, mixture = [population.fits[i] for i in ranked], mixture[ranked]
         noise_share, metric = self.noise_share(fits[0]), fits[0].relevance
         if len(sample) > MOST_TUNED:
             fits, mixture = [conditioned(fits[0].kernel, self.centres(fits[0]))], np.ones(1)
-            shares = nearest_shares(fits[0].sample.t * metric, self.reference * metric)
         lead, members = fits[0], [_expansion(fit) for fit in fits]
         held_out = mixture @ [fit.output(fit.held_out) for fit in fits]
-        calibration = Calibration.of(lead, lead.sample.clipped - held_out, shares, noise_share)
-        squared = calibration.squared_error(lead, lead.at(self.reference)).mean()
+        calibration = Calibration.of(lead, lead.sample.clipped - held_out, noise_share)
+        squared = unadjusted = calibration.squared_error(lead, lead.at(self.reference)).mean()
         if len(sample) > MOST_CENTRES:
             sparse = sparse_fit(lead, sample)
             members = [replace(members[0], weights=sparse.weights * lead.unit)]
             held_out = lead.output(sparse.held_out)
             noise = noise_share * lead.kernel.white(lead.kernel.features(sample.t)) / sample.count
             shares = nearest_shares(sample.t * metric, self.reference * metric)
-            seen = shares @ ((sample.clipped - held_out) ** 2 * (1 - noise / sparse.variance))
-            calibration = replace(calibration, surprise=calibration.surprise * seen / squared)
-            squared = seen
+            squared = shares @ ((sample.clipped - held_out) ** 2 * (1 - noise / sparse.variance))
+        squared *= search_optimism(len(self.observed) * (1 if self.search else 2)) ** 2
+        calibration = replace(calibration, seen=calibration.seen * squared / unadjusted)
         predicted = mixture @ np.clip([_values(m, self.reference) for m in members], *sample.bounds)
         everywhere = self.observed.y.copy()  # those left out are predicted on their plateau
         everywhere[self.kept] = held_out

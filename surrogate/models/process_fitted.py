@@ -9,7 +9,7 @@ import numpy as np
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.models.base import FittedModel
 from surrogate.models.process_encoding import Encoding
-from surrogate.numerics.process.calibration import Calibration
+from surrogate.numerics.process.calibration import Calibration, evened
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.kernel import Kernel
 from surrogate.numerics.process.population import conditioned
@@ -39,6 +39,10 @@ class FittedProcess(FittedModel):
     def posterior(self) -> Posterior:
         return conditioned(self.members[0].kernel, self.sample)
 
+    @property
+    def cautious_error(self) -> float:
+        return (1.4 + 10 / len(self.held_out)) * self.error
+
     def predict(self, x: Matrix) -> Vector:
         return self._in_blocks(self._predict, x)
 
@@ -55,8 +59,8 @@ class FittedProcess(FittedModel):
         for term in kernel.terms[2:]:
             used = [names[j] for j in (term.columns if len(term.columns) else term.window)]
             listed = ", ".join(used) if len(used) <= 4 else f"{len(used)} variables"
-            local = "local " if len(term.window) else ""
-            parts.append(f"a {local}{SHAPE_NAMES[term.shape]} term in {listed}")
+            kind = f"{'local ' * bool(len(term.window))}{SHAPE_NAMES[term.shape]} term"
+            parts.append(f"a {kind if len(term.columns) else 'bump'} in {listed}")
         text = "A Gaussian process"
         if not kernel.link.is_identity:
             text += " of the transformed output"
@@ -90,7 +94,8 @@ class FittedProcess(FittedModel):
     def _spread(self, x: Matrix) -> Vector:
         at = self.posterior.at(self.encoding(x))
         squared = self.calibration.squared_error(self.posterior, at)
-        return np.asarray(np.sqrt(squared) * np.ptp(self.limits))
+        span = float(self.limits[1] - self.limits[0])
+        return span * np.sqrt(evened(squared, (self.rmse / span) ** 2))
 
     def _in_blocks(self, function: Callable[[Matrix], Array], x: Matrix, rows: int = 0) -> Array:
         """By default, blocks whose kernel values stay in the processor's cache."""

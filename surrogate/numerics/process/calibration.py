@@ -12,28 +12,40 @@ from surrogate.saved import Saved
 
 @dataclass(frozen=True, eq=False)
 class Calibration(Saved):
-    """How far the errors near each observation exceed what the posterior expects.
+    """For each observation, the squared error `seen` when it is held out, and that `expected`.
 
     `noise_share` is the part of the white term that is the simulator's noise, and so no error.
     """
 
-    surprise: Vector
+    seen: Vector
+    expected: Vector
     noise_share: float
 
     @classmethod
-    def of(cls, fit: Fit, residual: Vector, shares: Vector, noise_share: float) -> "Calibration":
-        """From held-out residuals of y, and the share of the inputs that each one stands for."""
+    def of(cls, fit: Fit, residual: Vector, noise_share: float) -> "Calibration":
+        """From the held-out residuals of y."""
         noise = noise_share * fit.white / fit.sample.count
-        seen = residual**2 * np.maximum(1 - noise * fit.honest_precision, 1e-6)
+        seen = residual**2 * np.maximum(1 - noise * fit.honest_precision, 1e-6) + 1e-32
         variance = np.maximum(1 / fit.precision - noise, 1e-6 / fit.precision)
-        expected = fit.output_variance(fit.held_out, variance)
-        overall = shares @ seen / (shares @ expected)
-        local = np.minimum(seen / expected, 100)
-        return cls(0.8 * local + 0.2 * overall, noise_share)
+        return cls(seen, fit.output_variance(fit.held_out, variance), noise_share)
 
     def squared_error(self, posterior: Posterior, at: Projection) -> Vector:
-        """The expected squared error of y at some points."""
+        """The posterior variance of y, scaled by seen over expected where it draws its data from."""
         unresolved = (1 - self.noise_share) * posterior.kernel.white(at.features)
         influence = posterior.influence(at) ** 2
-        nearby: Vector = influence @ self.surprise / influence.sum(axis=1)
-        return nearby * posterior.output_variance(at.mean, at.variance + unresolved)
+        excess: Vector = influence @ self.seen / (influence @ self.expected)
+        return excess * posterior.output_variance(at.mean, at.variance + unresolved)
+
+
+def search_optimism(observations: int) -> float:
+    """The factor by which held-out residuals understate the error after a search for a kernel.
+
+    Holding out refits the kernel's parameters, but not the choice of its structure. The factor is
+    measured, on the tuning problems of benchmarks/problems.py.
+    """
+    return min(1 + 32 / observations, 1.7)
+
+
+def evened(squared_error: Vector, mean: float) -> Vector:
+    """Part of the error spread evenly, except right at the runs, since its place is uncertain."""
+    return 0.65 * squared_error + 0.35 * mean * squared_error / (squared_error + mean / 500)

@@ -54,7 +54,7 @@ class Population:
         fits, (n, d) = list(self.fits), self.fits[0].sample.t.shape
         moves = int(MOVES_PER_DOUBLING * doublings * min(d, 6) * min(1, 100 / n) + rng.random())
         if moves:
-            odds = self.stacked()[0] + 0.15
+            odds = self.mixture() + 0.15
             for index in rng.choice(len(fits), moves, p=odds / odds.sum()):
                 fits[index] = improved(fits[index], rng)
         return replace(self, fits=tuple(fits))
@@ -64,19 +64,19 @@ class Population:
         pairs = zip(self.fits, other.fits, strict=True)
         return replace(self, fits=tuple(min(p, key=lambda f: f.penalised_cost) for p in pairs))
 
-    def stacked(self) -> tuple[Vector, Vector]:
-        """The weight of each fit in the best mixture, and each observation's share of the inputs."""
+    def mixture(self) -> Vector:
+        """The weight of each fit in the mixture that best predicts the held-out observations."""
         sample = self.fits[0].sample
         residuals = np.column_stack(
             [sample.clipped - fit.output(fit.held_out) for fit in self.fits]
         )
         metric = self.fits[np.argmin(np.sum(residuals**2, axis=0))].relevance
         shares = nearest_shares(sample.t * metric, self.reference * metric)
-        return stacking_weights(residuals, shares), shares
+        return stacking_weights(residuals, shares)
 
 
 def white_is_noise(fit: Fit) -> bool:
-    """Without replicates: whether scatter explains the runs clearly better than fine detail does."""
+    """Without replicates: whether noise explains the runs clearly better than fine detail."""
     n, d = fit.sample.t.shape
     white = fit.kernel.terms[0]
     detailed = with_remainder(fit, "matern32", np.log(n) / d)

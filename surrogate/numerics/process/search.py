@@ -17,6 +17,7 @@ from surrogate.numerics.process.tuning import Fit, tuned
 
 Move: TypeAlias = Callable[[Fit, int, Generator], Kernel | None]
 SMOOTHNESS: tuple[Shape, ...] = ("gaussian", "matern52", "matern32")
+MARGIN = 1.0  # the gain in log evidence that a move must bring
 IDLE = 0.3  # the information below which a term, or a column of one, is dropped
 
 
@@ -167,7 +168,7 @@ def better_of(fit: Fit, kernel: Kernel | None) -> Fit:
     if trial.cost > fit.cost + 3:
         return fit
     trial = pruned(trial)
-    return trial if trial.penalised_cost < fit.penalised_cost - 1 else fit
+    return trial if trial.penalised_cost < fit.penalised_cost - MARGIN else fit
 
 
 def pruned(fit: Fit) -> Fit:
