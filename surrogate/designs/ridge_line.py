@@ -7,14 +7,16 @@ import numpy as np
 from surrogate.arrays import Vector
 from surrogate.designs.base import Batch, Design, StudyState
 from surrogate.designs.stencil import refuse_discrete, ridge_for
+from surrogate.designs.stencil_link import link_batch
 from surrogate.designs.stencil_scatter import scattered
-from surrogate.designs.stencil_survey import Kind, Subspace, Survey, draw
+from surrogate.designs.stencil_survey import Kind, Subspace, Survey, draw, inside, limits
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.models.base import Model
 from surrogate.models.ridge import Ridge
 from surrogate.models.ridge_spline import LEAST_KNOTS, distinct_knots, interpolation_error
 
+USUAL = 3.8  # standard deviations along the direction that the first knots span
 REACH = 6.0  # standard deviations along the direction, where the inputs have no bounds
 RARE = 0.02  # how much an error counts where the inputs hardly ever fall
 CHECK_EVERY = 12  # one run in this many is a random point, which checks the model
@@ -25,7 +27,7 @@ class RidgeLine(Design):
     """The three steps for f(x) = g(a·x) in Mayer's poster on the complexity of learning a neuron.
 
     The line runs between the two corners where a·x is least and greatest, so it covers every value
-    that a·x can take. If the simulator is noisy, or is not one ridge, the runs are scattered.
+    that a·x can take. If the simulator is noisy, or is not one ridge, it goes on as `Stencil` does.
     """
 
     def resolve(self, model: Model, inputs: Inputs) -> tuple[Design, Model]:
@@ -40,11 +42,14 @@ class RidgeLine(Design):
         return self, model
 
     def propose(self, state: StudyState, count: int, rng: np.random.Generator) -> Batch:
-        found = Survey(state, rng, rank=1).next()
+        survey = Survey(state, rng, state.model.rank if isinstance(state.model, Ridge) else None)
+        found = survey.next()
         if isinstance(found, Batch):
             return found
-        if found is None or not found.complete:
+        if found is None or not found.useful:
             return scattered(state, min(count, state.remaining), rng)
+        if len(found.directions) > 1 or found.left > 0.08:
+            return link_batch(state, found, count, rng)
         return _line_batch(state, found, count, rng)
 
 
@@ -55,7 +60,7 @@ def _line_batch(state: StudyState, found: Subspace, count: int, rng: np.random.G
         return Batch.of(np.empty((0, len(direction))), 0)
     typical = scaling(draw(state, 500, np.random.default_rng(state.seed))) @ direction
     middle, sd = typical.mean(), typical.std()
-    low, high = scaling(state.inputs.range)
+    low, high = scaling(inside(state.inputs, limits(state.inputs)))
     ends = np.array([np.where(direction > 0, low, high), np.where(direction > 0, high, low)])
     ends[:, direction == 0] = 0
     least, most = ends @ direction
@@ -67,26 +72,27 @@ def _line_batch(state: StudyState, found: Subspace, count: int, rng: np.random.G
     done = runs.done[on_line]
     checks = 0
     if not on_line.any():
-        t = _first_knots(least, most, middle, sd, min(state.remaining, 9))
+        reach = max(least, middle - USUAL * sd), min(most, middle + USUAL * sd)
+        t = np.linspace(*reach, min(state.remaining, 7))
     elif done.sum() < LEAST_KNOTS:
         t = rng.choice(typical, min(LEAST_KNOTS, state.remaining), replace=False)
     else:
         count = min(max(count, len(made) // 6), len(made) // 2, state.remaining)
         owed = len(made) // CHECK_EVERY - np.sum(runs.tag == Kind.LINK.tag(stage=1))
         checks = int(np.clip(owed, 0, count))
-        t = _worst_gaps(made, state.values[on_line], middle, sd)[: count - checks]
+        t = _worst_gaps(made, state.values[on_line], middle, sd)
+        if len(made) >= 16:  # outward by stages, so that no gap is much wider than the next
+            further = np.clip(
+                middle + 1.4 * (np.array([made.min(), made.max()]) - middle), least, most
+            )
+            t = np.append(further[np.abs(further - [made.min(), made.max()]) > 1e-3 * sd], t)
+        t = t[: count - checks]
     # Straight from the middle of the inputs to either corner.
     side = ends[(t > 0).astype(int)]
-    points = state.inputs.nearest_valid(scaling.inverse(side * (t / (side @ direction))[:, None]))
+    points = inside(state.inputs, scaling.inverse(side * (t / (side @ direction))[:, None]))
     is_check = np.repeat([0, 1], [len(t), checks])
     tags = np.where(is_check, Kind.LINK.tag(stage=1), Kind.LINK.tag())
     return Batch(np.vstack([points, draw(state, checks, rng)]), is_check.astype(float), tags)
-
-
-def _first_knots(least: float, most: float, middle: float, sd: float, count: int) -> Vector:
-    """From end to end, closer together where the inputs usually fall."""
-    ends = np.arcsinh((np.array([least, most]) - middle) / sd)
-    return np.asarray(middle + sd * np.sinh(np.linspace(*ends, count)))
 
 
 def _worst_gaps(t: Vector, values: Vector, middle: float, sd: float) -> Vector:

@@ -1,15 +1,15 @@
 """Runs that measure the directions of a ridge function, and then its link."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from surrogate.designs.base import Batch, Design, StudyState
+from surrogate.designs.stencil_link import link_batch
 from surrogate.designs.stencil_paper import LONGEST_STEP, paper_batch
 from surrogate.designs.stencil_scatter import scattered
-from surrogate.designs.stencil_survey import Kind, Subspace, Survey, draw
+from surrogate.designs.stencil_survey import Kind, Survey, draw
 from surrogate.errors import InputError, suggestion
 from surrogate.inputs import Inputs
 from surrogate.models.base import Model
@@ -56,7 +56,7 @@ class Stencil(Design):
         found = Survey(state, rng, rank).next()
         if isinstance(found, Batch):
             return found
-        if found is None or not found.complete:
+        if found is None or not found.useful:
             return scattered(state, count, rng)
         return link_batch(state, found, count, rng)
 
@@ -74,35 +74,3 @@ def refuse_discrete(inputs: Inputs, design: str) -> None:
             f'input "{inputs.columns[inputs.discrete.argmax()]}" takes only some values, so '
             f'{design} cannot step along it. Use design="stencil".'
         )
-
-
-def link_batch(state: StudyState, found: Subspace, count: int, rng: np.random.Generator) -> Batch:
-    """Random points, picked to fill the gaps along the directions, tails included.
-
-    Across the directions they stay random, so they also show any part that is not a ridge. Once the
-    link is well covered, every other point is not picked at all.
-    """
-    rank, runs = len(found.directions), state.runs
-    placed = Kind.LINK.among(runs.tag)
-    covered = max(0, 30 * rank - placed.sum())
-    count = min(max(count, math.ceil(placed.sum() / 8), 2 * rank), state.remaining)
-    plain = max(count - covered, 0) // 2
-    pool = draw(state, 1500 + 4 * count, rng)
-    along = found.scaling(pool) @ found.directions.T
-    middle, whitening = along.mean(axis=0), np.linalg.inv(np.linalg.qr(along - along.mean(0))[1])
-
-    def standard(u: np.ndarray) -> np.ndarray:
-        return np.asarray((u - middle) @ whitening * np.sqrt(len(pool)))
-
-    from scipy.spatial import KDTree
-
-    u = standard(along)
-    made = standard(found.scaling(runs.points) @ found.directions.T)
-    gap = KDTree(made).query(u)[0]
-    likely = np.exp(-np.sum(u * u, axis=1) / 24)
-    chosen = list(range(plain))
-    for _ in range(count - plain):
-        gap[chosen] = 0
-        chosen.append(int(np.argmax(gap * likely)))
-        gap = np.minimum(gap, np.linalg.norm(u - u[chosen[-1]], axis=1))
-    return Batch.of(pool[chosen], (np.arange(count) < plain).astype(float), Kind.LINK.tag())

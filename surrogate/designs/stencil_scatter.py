@@ -4,6 +4,7 @@ import numpy as np
 
 from surrogate.arrays import Matrix
 from surrogate.designs.base import Batch, StudyState
+from surrogate.designs.stencil_link import gap_fillers
 from surrogate.designs.stencil_survey import Kind, corners, draw, observations
 from surrogate.errors import TooFewRunsError
 from surrogate.models.base import FitContext, Observations
@@ -12,7 +13,7 @@ from surrogate.models.ridge_fitted import FittedRidge
 
 GROWTH = 0.2  # of the runs, in each batch of corners, which costs a fit
 REPEATED = 0.12  # the share of runs that are replicates: they tell noise from a wrong model
-CORNERS = 0.75  # the rest stay random, to check the model where it will be used
+CORNERS, FILLERS = 0.7, 0.12  # the rest stay random, to check the model where it will be used
 
 
 def scattered(state: StudyState, count: int, rng: np.random.Generator) -> Batch:
@@ -32,7 +33,10 @@ def scattered(state: StudyState, count: int, rng: np.random.Generator) -> Batch:
         repeats = int(np.clip(owed, 0, min(count // 3, len(data.y))))
     placed = np.empty((0, state.inputs.dimension))
     if model is not None:
-        placed = _steep_corners(state, model, int(CORNERS * (count - repeats)), rng)
+        steep = _steep_corners(state, model, int(CORNERS * (count - repeats)), rng)
+        directions = np.linalg.qr(model.projection.T)[0].T
+        filling = gap_fillers(state, model.scaling, directions, int(FILLERS * count), rng)
+        placed = np.vstack([steep, filling])
     # Corners are worth the most, so they are the ones to run twice.
     again = placed if len(placed) >= repeats else data.x[rng.permutation(len(data.y))]
     random = draw(state, count - repeats - len(placed), rng)
@@ -50,7 +54,8 @@ def _trusted_model(state: StudyState, data: Observations) -> FittedRidge | None:
         model = ridge.fit(data, FitContext(state.fitted, "update", state.seed))
     except TooFewRunsError:
         return None
-    return model if model.misfit < (data.noise or 0) and model.error < 0.5 else None
+    # A few replicates may understate the noise, and a small misfit does little harm.
+    return model if model.misfit < max(data.noise or 0, 0.03 * model.sd) < model.sd / 2 else None
 
 
 def _steep_corners(

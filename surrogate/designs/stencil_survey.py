@@ -14,10 +14,12 @@ import numpy as np
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.designs.base import Batch, StudyState
+from surrogate.inputs import Inputs
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import Observations
 from surrogate.models.ridge import MOST_FOUND_RANK, link_points
 from surrogate.models.ridge_fitted import coordinate_systems
+from surrogate.numerics.contrasts import NEAR
 from surrogate.numerics.gradient_products import principal_directions
 from surrogate.numerics.groups import equal_rows
 
@@ -49,11 +51,18 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Subspace:
-    """Orthonormal `directions` (k, d) in the coordinates `scaling`, and whether no more exist."""
+    """Orthonormal `directions` (k, d) in the coordinates `scaling`.
+
+    `left` is the slope that the probes found across them, over the slope along them.
+    """
 
     scaling: Scaling
     directions: Matrix
-    complete: bool
+    left: float
+
+    @property
+    def useful(self) -> bool:
+        return self.left < 0.3
 
 
 def observations(state: StudyState) -> Observations:
@@ -69,6 +78,15 @@ def draw(state: StudyState, count: int, rng: np.random.Generator, margin: float 
     cube = np.clip(rng.random((spare * count, state.inputs.dimension)), margin, 1 - margin)
     points = state.inputs.from_unit_cube(cube)
     return points[np.argsort(~state.viable(points), kind="stable")[:count]]
+
+
+def limits(inputs: Inputs) -> Matrix:
+    """How far (2, d) a placed point may go. Unlike `inputs.range`, these always have logarithms."""
+    return inputs.quantiles(np.repeat([[1e-9], [1 - 1e-9]], inputs.dimension, axis=1))
+
+
+def inside(inputs: Inputs, points: Matrix) -> Matrix:
+    return inputs.nearest_valid(np.clip(points, *limits(inputs)))
 
 
 def corners(state: StudyState, count: int, rng: np.random.Generator) -> Matrix:
@@ -103,15 +121,22 @@ class Survey:
         """Find a steep centre with little noise, and take the first gradient there."""
         centres, values = self._centres, self.state.values
         if len(centres) <= PROBES:
-            return self._more_centres(PROBES + 1 - len(centres))
+            points = draw(self.state, PROBES + 1 - len(centres), self.rng, MARGIN)
+            return self._batch(points, Kind.CENTRE.tag(), weight=1)
         if self._repeat_noise > MOST_NOISE * self._sd:
             return None
-        if self._sd == 0:  # flat so far: corners reach furthest along any direction
+        # On a plateau, try corners, which reach furthest along any direction.
+        if self._sd == 0 or (len(self._sloping) < 3 and len(centres) < 12):
             count = max(2, len(centres) // 4)
             return self._batch(corners(self.state, count, self.rng), Kind.CENTRE.tag())
         lined = np.unique(self._centre_of[Kind.LINE.among(self.state.runs.tag)])
         for centre in lined:
             rise, noise = self._line(centre)
+            line = np.flatnonzero(self.state.runs.tag == Kind.LINE.tag(centre))
+            if noise > 2e-5 * self._sd and len(line) == len(LINE):  # it may only be curvature
+                z = self.state.inputs.scaling(self.state.runs.points[[centre, line[0]]])
+                steps = np.outer([-0.6, 1.7], z[1] - z[0])
+                return self._around(centre, steps, Kind.LINE.tag(centre))
             if rise > 2 * noise and max(noise, 1e-6 * self._sd) < MOST_NOISE * self._sd:
                 return self._gradient_runs(centre) if self._can_afford(1) else None
         if len(lined) >= 3:
@@ -122,7 +147,7 @@ class Survey:
         if np.abs(height).min() > 0.4 and halvings < 8 and height.min() < 0 < height.max():
             return self._halfway(fresh[height < 0], fresh[height > 0])
         centre = fresh[np.abs(height).argmin()]
-        steps = np.outer(LINE, self.rng.choice([-1, 1], len(self._smooth)) * self._smooth)
+        steps = np.outer(LINE, self.rng.uniform(-1.7, 1.7, len(self._smooth)) * self._smooth)
         return self._around(centre, steps, Kind.LINE.tag(centre))
 
     def _halfway(self, low: Integers, high: Integers) -> Batch:
@@ -142,6 +167,8 @@ class Survey:
             if not gradients.any():
                 return None
             directions, slopes = principal_directions(gradients)
+            if count >= self._smooth.sum():
+                return Subspace(scaling, directions, left=0.0)
             stage = 2 * count + system
             asked = Kind.PROBE.among(state.runs.tag) & (state.runs.tag // 8 % 32 == stage)
             made = np.flatnonzero(asked & state.runs.done)
@@ -152,12 +179,14 @@ class Survey:
                         return self._probes(
                             unused[: PROBES - len(made)], directions, scaling, stage
                         )
-                elif more := self._more_centres(PROBES - len(made) - len(unused)):
+                elif more := self._off_plateau(
+                    PROBES - len(made) - len(unused), directions, scaling
+                ):
                     return more
             centres = self._centre_of[made]
             steps = scaling(state.runs.points[made]) - scaling(state.runs.points[centres])
             rises = np.abs(self._values[made] - self._values[centres])
-            sizes = rises / np.sqrt(np.mean(steps**2, axis=1)) / slopes[0]
+            sizes = rises / np.sqrt(np.mean(steps**2, axis=1)) / max(slopes[0], self._sd)
             left = float(np.sqrt(np.mean(sizes**2))) if len(made) else 0.0
             steepest = int(centres[sizes.argmax()]) if len(made) else None
             findings.append((left, steepest, scaling, directions))
@@ -168,10 +197,10 @@ class Survey:
         patient = np.sum(state.runs.done) < (2 * count + 0.5) * state.inputs.dimension + 60 * count
         threshold = max(self._resolution, 0.05 if patient else 0)
         wanted = left > threshold if self.rank is None else left > 0
-        room = count < (self.rank or min(MOST_FOUND_RANK, state.inputs.dimension))
+        room = count < (self.rank or MOST_FOUND_RANK)
         if wanted and room and steepest is not None and self._can_afford(count + 1):
             return self._gradient_runs(steepest)
-        return Subspace(scaling, directions, complete=left <= max(threshold, 0.05))
+        return Subspace(scaling, directions, left)
 
     def _probes(self, centres: Integers, known: Matrix, scaling: Scaling, stage: int) -> Batch:
         # An input whose steps all failed has no known slope, so a probe must not move it.
@@ -208,7 +237,7 @@ class Survey:
         return np.asarray(rises @ steps / np.where(squares > 0, squares, 1))
 
     def _line(self, centre: int) -> tuple[float, float]:
-        """The range of the values along a centre's line, and their noise about a straight fit."""
+        """The range of the values along a centre's line, and their noise about a smooth fit."""
         runs = self.state.runs
         rows = np.append(centre, np.flatnonzero((runs.tag == Kind.LINE.tag(centre)) & runs.done))
         if len(rows) < 3:
@@ -216,8 +245,9 @@ class Survey:
         z = self.state.inputs.scaling(runs.points[rows])
         along = (z - z[0]) @ (z[1] - z[0])
         rises = self._values[rows] - self._values[centre]
-        misses = rises - np.polyval(np.polyfit(along / along[1], rises, 1), along / along[1])
-        return float(np.ptp(rises)), float(np.sqrt(misses @ misses / (len(rows) - 2)))
+        degree = 1 if len(rows) <= len(LINE) + 1 else 2
+        misses = rises - np.polynomial.Polynomial.fit(along, rises, degree)(along)
+        return float(np.ptp(rises)), float(np.sqrt(misses @ misses / (len(rows) - degree - 1)))
 
     @cached_property
     def _noise(self) -> float:
@@ -227,13 +257,19 @@ class Survey:
 
     @property
     def _step(self) -> float:
-        """Balances a difference's noise, ε / h, against its curvature, about h / d."""
-        return min(float(np.sqrt(2 * self._noise * len(self._smooth))), 1.0)
+        """Balances a difference's noise, ε / h, against its curvature, about h / d.
+
+        The fit can correct for curvature and not for noise, so more noise earns a longer step still.
+        """
+        longer = min((self._noise / 1e-6) ** 0.25, 3)
+        per_input = min(longer * np.sqrt(2 * self._noise), 0.8 * NEAR)
+        return min(float(per_input * np.sqrt(len(self._smooth))), 1.0)
 
     @property
     def _resolution(self) -> float:
         """The smallest probe that the errors of the differences cannot explain."""
-        return max(0.01, 5 * float(np.sqrt(self._noise)))
+        per_input = self._step / np.sqrt(len(self._smooth))
+        return float(np.clip(2 * per_input + 4 * self._noise / per_input, 0.01, 0.08))
 
     @cached_property
     def _repeat_noise(self) -> float:
@@ -287,8 +323,15 @@ class Survey:
         linked = np.sum(Kind.LINK.among(self.state.runs.tag))
         return self.state.remaining >= max(self._gradient_cost(rank) - linked, self._smooth.sum())
 
-    def _more_centres(self, count: int) -> Batch:
-        return self._batch(draw(self.state, count, self.rng, MARGIN), Kind.CENTRE.tag(), weight=1)
+    def _off_plateau(self, count: int, directions: Matrix, scaling: Scaling) -> Batch:
+        """More centres, which lie nearer along `directions` to a sloping one than to a flat one."""
+        pool = draw(self.state, 20 * count, self.rng, MARGIN)
+        centres = self.state.runs.points[self._centres]
+        u, known = (scaling(points) @ directions.T for points in (pool, centres))
+        nearest = self._centres[np.linalg.norm(u[:, None] - known, axis=2).argmin(axis=1)]
+        sloping = np.isin(nearest, self._sloping)
+        chosen = np.argsort(~sloping, kind="stable")[:count]
+        return self._batch(pool[chosen], Kind.CENTRE.tag(), weight=sloping.mean() or 1)
 
     def _around(self, centre: int, steps: Matrix, tag: int) -> Batch:
         """Inputs that do not step keep their exact value, so that a step is along one input."""
@@ -298,4 +341,4 @@ class Survey:
     def _batch(self, points: Matrix, tag: Integers | int, weight: float = 0) -> Batch:
         most = self.state.remaining
         tags = np.broadcast_to(tag, len(points))[:most]
-        return Batch.of(self.state.inputs.nearest_valid(points[:most]), weight, tags)
+        return Batch.of(inside(self.state.inputs, points[:most]), weight, tags)

@@ -10,7 +10,7 @@ from surrogate.errors import InputError, TooFewRunsError, suggestion, whole_numb
 from surrogate.inputs import Inputs
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import FitContext, Model, Observations
-from surrogate.models.ridge_error import kernel_ridge
+from surrogate.models.ridge_error import kernel_ridge, standard_units
 from surrogate.models.ridge_fitted import FittedRidge, KernelRidge, coordinate_systems
 from surrogate.models.ridge_spline import spline_ridge
 from surrogate.numerics.contrasts import Contrasts, anchors
@@ -74,7 +74,7 @@ class Ridge(Model):
 
     def fit(self, data: Observations, context: FitContext) -> FittedRidge:
         self.check(data.inputs, len(data.y))
-        anchor = anchors(data.inputs.scaling(data.x))
+        anchor = anchors(data.inputs.scaling(data.x), data.weight > 0)
         ranks = self._ranks(anchor, data.inputs.dimension)
         # A link is least sure in the tails, which a small sample would miss.
         reference = data.reference(4096 if context.effort == "thorough" else 1024, context.seed)
@@ -83,7 +83,7 @@ class Ridge(Model):
         if self.link == "spline":
             splines = (spline_ridge(data, anchor, scaling, reference) for scaling in scalings)
             models += [spline for spline in splines if spline is not None]
-        if min((model.misfit / model.sd for model in models), default=1) > 1e-3:
+        if min((model.error for model in models), default=1) > 2e-3:
             models.append(self._fit_kernel(data, context, anchor, ranks, scalings, reference))
         return min(models, key=lambda model: model.rmse)
 
@@ -130,7 +130,10 @@ class Ridge(Model):
             search = self._search(data, context, anchor, ranks, scaling)
             known = [replace(fit.guess, variance=0.1, penalty=0.1) for _, fit, _ in results[:1]]
             if previous is not None and not results:
-                search = replace(search, data=search.data.with_roughness(previous.roughness))
+                cap = 0.1 if afresh else 1  # a new search may come to trust the steps again
+                search = replace(
+                    search, data=search.data.with_roughness(min(previous.roughness, cap))
+                )
                 known = [_resumed(previous, factor)]
             if afresh:
                 search, fits = self._explore(search, known, data, scaling, context)
@@ -146,7 +149,8 @@ class Ridge(Model):
             projection = fit.guess.metric @ fit.guess.directions
             if factor is not None:
                 projection = np.linalg.solve(factor.T, projection.T).T
-            models.append(kernel_ridge(data, search.data, fit, scaling, projection, reference))
+            found = fit, scaling, projection
+            models.append(kernel_ridge(data, search.data, anchor, *found, reference))
         # The evidence judges a fit among the runs, and the stated error beyond them as well.
         model = min(models, key=lambda model: model.rmse * (1 if model is models[0] else 2))
         return replace(
@@ -164,7 +168,8 @@ class Ridge(Model):
         scaling: Scaling,
     ) -> Search:
         """The problem in uncorrelated coordinates, with an output of variance 1."""
-        z, factor, unit = scaling(data.x), data.inputs.copula_factor, data.y.std()
+        z, factor = scaling(data.x), data.inputs.copula_factor
+        mean, unit = standard_units(data.y, anchor)
         if factor is not None:
             z = np.linalg.solve(factor, z.T).T
         count = data.count.astype(float) if data.noise else np.ones(len(z))
@@ -172,7 +177,7 @@ class Ridge(Model):
         # A few repeats may overstate the noise, and a search must not stop on that.
         noise = (data.noise or 0.0) / unit * (1.1 if repeats >= 10 else 0.3)
         rounds = {"thorough": 40, "update": 12, "reuse": 0}[context.effort]
-        rows = Contrasts(z, (data.y - data.y.mean()) / unit, count, anchor)
+        rows = Contrasts(z, (data.y - mean) / unit, count, anchor)
         return Search(rows, ranks, noise, context.map, rounds, self.refine)
 
     def _explore(

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surrogate.arrays import Matrix
+from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import Observations
 from surrogate.models.ridge_fitted import KernelRidge
@@ -34,9 +34,16 @@ def misfit_share(residual: float, spare: float, noise: float, repeats: int) -> f
     return float(posterior @ (odds / (1 + odds)) / posterior.sum())
 
 
+def standard_units(y: Vector, anchor: Integers) -> tuple[float, float]:
+    """The output's mean and standard deviation, counting each stencil as one point."""
+    apart = y[np.unique(anchor)]
+    return float(apart.mean()), float(apart.std() or y.std())
+
+
 def kernel_ridge(
     data: Observations,
     rows: Contrasts,
+    anchor: Integers,
     fit: Projection,
     scaling: Scaling,
     projection: Matrix,
@@ -44,7 +51,7 @@ def kernel_ridge(
 ) -> KernelRidge:
     """`fit` is of the standardised output, and `projection` maps scaling(x) to its link's u."""
     guess, size = fit.guess, len(fit.basis.centres)
-    mean, unit = float(data.y.mean()), float(data.y.std())
+    mean, unit = standard_units(data.y, anchor)
     noise = (data.noise or 0.0) / unit
     repeats = int(np.sum(data.count - 1))
     apart = ~rows.stepped
@@ -53,7 +60,8 @@ def kernel_ridge(
     # Points that the others predict worst weigh most here, as the tails do in the error.
     expected = guess.variance / np.maximum(1 - fit.leverage[apart], 1e-6)
     # A kink sets the roughness that the Matérn profile expects everywhere, so it may overstate.
-    least = 0.1 if guess.profile == "matern" else 1.0
+    resolved = guess.variance < 1e-4 and apart.sum() > 30 * guess.rank
+    least = 0.1 if guess.profile == "matern" and resolved else 1.0
     surprise = max(least, fit.surprise, float(np.sum(missed[apart] ** 2) / expected.sum()))
 
     spare = max(float(np.sum(1 - fit.leverage)), 1.0)
@@ -95,10 +103,21 @@ def kernel_ridge(
         chance = 2 * noise_variance * np.sqrt(2 * weight @ weight)
         misfit = max(misfit, weight @ excess - chance - uncertain)
 
-    sd = float(np.sqrt(np.var(model.predict(reference)) + unit**2 * misfit))
+    # Leaving a run out is worked out at fixed slopes. In a poor fit that flatters the directions,
+    # which were picked from among many equally poor ones with that run's help.
+    crowding = min(projection.size / len(apart), 1) * apart.mean()
+    misfit += 2 * crowding * min(uncertain + misfit, 0.7) ** 2
+
+    # No error exceeds that of predictions which have nothing to do with the output.
+    predicted = float(np.var(model.predict(reference))) / unit**2
+    total = uncertain + misfit
+    if misfit > 0.1:
+        total = min(total, 1 + predicted)
+        misfit = min(misfit, total)
     return replace(
         model,
-        rmse=unit * float(np.sqrt(uncertain + misfit)),
-        sd=sd,
+        rmse=unit * float(np.sqrt(total)),
+        sd=unit
+        * float(np.sqrt(min(predicted + misfit, 1) if misfit > 0.1 else predicted + misfit)),
         misfit=unit * float(np.sqrt(misfit)),
     )

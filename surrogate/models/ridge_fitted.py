@@ -83,12 +83,13 @@ class FittedRidge(FittedModel):
         return np.hypot(along, self.misfit)
 
     def advice(self) -> str | None:
-        if self.misfit < 0.03 * self.sd or self.misfit < 0.6 * self.rmse:
+        stands_out = self.misfit > max(0.03 * self.sd, 0.6 * self.rmse, self.noise)
+        if not stands_out and (self.error < 0.25 or self.rmse < self.noise):
             return None
-        share = f"{self.misfit / self.sd:.0%} of the output's standard deviation"
-        if self.noise > 0 and self.misfit < self.noise:
-            return None
-        text = f"The runs do not look like a ridge function: {self._count()} leave {share}. "
+        text = (
+            f"The runs do not look like a ridge function: the best fit, with {self._count()}, "
+            f"misses by {self.error:.0%} of the output's standard deviation. "
+        )
         if self.crowded:
             text += f"More directions would need about {3 * self.projection.shape[1]} more runs "
             text += "each. Raise the budget, or try "

@@ -14,10 +14,10 @@ from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 NEAR = 0.06  # root mean square distance per standardised input; independent points have 1.4
 
 
-def anchors(z: Matrix) -> Integers:
+def anchors(z: Matrix, drawn: Mask) -> Integers:
     """For each point (n, d), the earlier one that it is a small step from, or else itself.
 
-    Points that are only near by chance, with no stencil among them, are left alone.
+    An anchor is the centre of a stencil or, if there is any stencil, one of the `drawn` points.
     """
     from scipy.spatial import KDTree
 
@@ -33,12 +33,14 @@ def anchors(z: Matrix) -> Integers:
             near = np.array(tree.query_ball_point(head[row], radius))
             near = near[(near > row) & (anchor[near] == near)]
             near = near[np.linalg.norm(z[near] - z[row], axis=1) < radius]
-            anchor[near] = row
             # A stencil's steps change one input, or come in opposite pairs.
             steps = z[near] - z[row]
             single = np.sum(np.count_nonzero(steps, axis=1) == 1)
             opposite = np.sum(np.abs(steps[1:] + steps[:-1]).max(axis=1, initial=0) < 1e-9)
-            has_stencil |= max(single, opposite) >= dimension / 4
+            is_stencil = max(single, opposite) >= dimension / 4
+            has_stencil |= is_stencil
+            if is_stencil or drawn[row]:
+                anchor[near] = row
     return anchor if has_stencil else np.arange(count)
 
 

@@ -139,21 +139,22 @@ def _pruned(fit: Projection) -> Guess:
 
 
 def with_fitted_roughness(search: Search, fit: Projection) -> tuple[Search, Projection]:
-    """Trust small steps less if rounding or noise makes their residuals larger than the rest."""
-    for _ in range(3):
-        data, stepped = search.data, search.data.stepped
-        if not stepped.any():
+    """Trust small steps less, if rounding or a solver's noise makes that more evident."""
+    data = search.data
+    if not data.stepped.any() or fit.guess.variance <= RESOLVED**2:
+        return search, fit
+    # Steps need no change until the roughness passes their own variance.
+    least = float(np.median(data.smooth_variance))
+    for factor in (30, 1 / 30):
+        before = fit
+        while least / 100 < (roughness := factor * max(search.data.roughness, least / 6)) < 30:
+            other = replace(search, data=data.with_roughness(roughness))
+            trial = other.fit([replace(fit.guess, variance=max(fit.guess.variance, 1e-4))])[0]
+            if trial.deviance > fit.deviance - 3:
+                break
+            search, fit = other, trial
+            if roughness < least:
+                break
+        if fit is not before or not data.roughness:
             break
-        steps, rest = (
-            (np.sum(fit.residuals[rows] ** 2) + 1e-12) / (np.sum(1 - fit.leverage[rows]) + 0.1)
-            for rows in (stepped, ~stepped)
-        )
-        if steps < 4 * rest or steps < RESOLVED**2:
-            break
-        variance = np.median(data.smooth_variance) + 2 * data.roughness
-        rougher = replace(search, data=data.with_roughness(variance * min(steps / rest, 1e3) / 2))
-        trial = rougher.fit([fit.guess])[0]
-        if trial.deviance > fit.deviance:
-            break
-        search, fit = rougher, trial
     return search, fit
