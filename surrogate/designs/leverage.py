@@ -8,6 +8,7 @@ import numpy as np
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.designs.base import Batch, Design, StudyState
+from surrogate.designs.noise_check import noise_check, repeats_wanted
 from surrogate.errors import InputError, suggestion
 from surrogate.models.polynomial import Polynomial
 from surrogate.numerics.basis import Basis, constant_basis
@@ -35,13 +36,17 @@ class LeverageDesign(Design):
     """Draws a stage of runs from a fresh pool, each with a chance in proportion to its leverage.
 
     A run's weight undoes that preference, so runs of any stages, at any degrees, add up to the
-    inputs' distribution. Without a tolerance the whole budget is one stage.
+    inputs' distribution. Without a tolerance the budget is one stage, but for a few runs that
+    wait to see whether the simulator is noisy.
     """
 
     def propose(self, state: StudyState, count: int, rng: np.random.Generator) -> Batch:
-        if state.tolerance is None:
-            count = state.remaining
-        count = min(max(count, FIRST_STAGE, int(GROWTH * len(state.runs))), state.remaining)
+        if repeats := noise_check(state):
+            return repeats
+        if state.tolerance is not None:
+            count = min(max(count, FIRST_STAGE, int(GROWTH * len(state.runs))), state.remaining)
+        else:
+            count = state.remaining - (0 if len(state.runs) else repeats_wanted(state))
         pool, mass = _pool(state, count, rng)
         if not count or not len(pool):
             return Batch.of(pool[:0], 0.0)
@@ -129,7 +134,7 @@ def _pool(state: StudyState, count: int, rng: np.random.Generator) -> tuple[Matr
 
 
 def _basis(state: StudyState, runs: int) -> Basis:
-    """The model's own terms if the runs can carry them, and otherwise about half as many as runs."""
+    """The model's terms as far as the runs can carry them, or about half as many as the runs."""
     degree = state.model.degree if isinstance(state.model, Polynomial) else None
     most = min(runs, MOST_TERMS) if degree else min(runs // 2, GUESSED_TERMS)
     degree = degree or GUESSED_DEGREE

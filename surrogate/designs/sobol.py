@@ -1,11 +1,11 @@
 """A scrambled Sobol sequence: even coverage that needs no model."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from surrogate.designs.base import Batch, Design, StudyState
+from surrogate.designs.noise_check import noise_check
 from surrogate.numerics.repeats import new_rows
 
 GROWTH = 64  # batches grow with the study, since finding one's place costs a pass over the runs
@@ -19,6 +19,8 @@ class Sobol(Design):
     def propose(self, state: StudyState, count: int, rng: np.random.Generator) -> Batch:
         from scipy.stats import qmc
 
+        if repeats := noise_check(state):
+            return repeats
         inputs, runs = state.inputs, state.runs
         count = min(max(count, len(runs) // GROWTH), state.remaining)
         start = int(runs.tag.max(initial=-1)) + 1
@@ -28,8 +30,7 @@ class Sobol(Design):
         finite = inputs.discrete.all() and not (state.fitted and state.fitted.noise)
         points = np.empty((0, inputs.dimension))
         while True:
-            with warnings.catch_warnings(action="ignore"):  # that a count is no power of two
-                cube = engine.random(max(count, len(points)))
+            cube = engine.random(1 << max(count - 1, len(points)).bit_length())
             points = np.vstack([points, inputs.from_unit_cube(cube)])
             wanted = state.viable(points)
             if finite:

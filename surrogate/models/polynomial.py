@@ -47,6 +47,8 @@ class Polynomial(Model):
 
     def fit(self, data: Observations, context: FitContext) -> FittedPolynomial:
         self.check(data.inputs, len(data.y))
+        if self.degree is None and (table := full.whole_table(data)):
+            return table
         sample = Sample.of(data)
         found = _updated(sample, context) or self._search(sample, context)
         fitted = found.fitted(context.seed)

@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from surrogate.arrays import Integers, Matrix, Vector
-from surrogate.errors import InputError, whole_number
-from surrogate.models.base import FittedModel, Observations
+from surrogate.errors import whole_number
+from surrogate.models.base import FitContext, FittedModel, Observations
+from surrogate.models.polynomial import Polynomial
 from surrogate.models.polynomial_fitted import FittedPolynomial
 from surrogate.models.polynomial_sample import reference_points
 from surrogate.numerics.least_squares import qr_triangle
@@ -24,28 +25,19 @@ class Compression:
     bound: float
     loss: float
 
-    def __str__(self) -> str:
-        how = "the largest" if self.method == "largest" else "chosen by Maurey's sampling"
-        return (
-            f"{len(self.model.basis)} terms, {how}. They differ from the full polynomial by "
-            f"{self.loss:.2g} (Maurey's bound: {self.bound:.2g}), and the error is now "
-            f"{self.model.error:.2g}."
-        )
-
 
 def compress(fitted: FittedModel, data: Observations, terms: int, seed: int = 0) -> Compression:
     """At most `terms` terms, the constant among them, refitted to match the full polynomial.
 
     Write p - c_0 = Σ a_t g_t with ‖g_t‖ = 1. The mean of k terms ±‖a‖₁ g_t, drawn with chances in
     proportion to |a_t|, misses p by at most ‖a‖₁ / √k in root mean square (Maurey). In an
-    orthonormal basis the largest terms are the best choice; with correlated inputs they need not be.
+    orthonormal basis the largest terms are best; with correlated inputs they need not be.
+
+    If `fitted` is not a polynomial of these runs, one is fitted to them first.
     """
-    if not isinstance(fitted, FittedPolynomial):
-        raise InputError(
-            'Only a polynomial can be compressed. Fit one with model="polynomial": the same store '
-            "reuses every run."
-        )
     drawn = whole_number("terms", terms, least=2) - 1
+    if not isinstance(fitted, FittedPolynomial) or len(fitted.held_out) != len(data.y):
+        fitted = Polynomial().fit(data, FitContext(seed=seed))
     full, reference = fitted.coefficients, reference_points(data)
     # ‖norm @ c‖ is the root mean square of the polynomial c, and without row 0, its sd.
     norm = None

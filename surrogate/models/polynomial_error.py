@@ -13,9 +13,8 @@ from surrogate.numerics.basis import Basis
 from surrogate.numerics.least_squares import LeastSquares, Solution
 
 SKETCH = 16  # random directions that stand for the coefficients' covariance
-ROUNDING = 3e-14  # of the output's size: no smaller error is claimed, or told apart
 DAMPING_POWER = 4  # the penalty on a term grows as this power of its degree
-CLOSE = 0.5  # standard deviations of the inputs, within which two runs are nearly replicates
+CLOSE = 0.15  # in the inputs' probabilities: within which two runs are nearly replicates
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,25 +63,24 @@ class Candidate:
         """
         share, solution = self.sample.share, self.solution
         moved = float(solution.influence @ np.abs(self.missed * solution.residual))
-        rounding = ROUNDING**2 * float(share @ self.sample.data.y**2)
-        return max(float(share @ self.missed**2), self.floor + moved, rounding)
+        return max(float(share @ self.missed**2), self.floor + moved, self.sample.rounding)
 
     def fitted(self, seed: int) -> FittedPolynomial:
         sample, data, solution = self.sample, self.sample.data, self.solution
         basis = self.basis.with_terms(self.basis.terms)
         from_noise, noise = self._noise()
         misfit, estimation = self.floor - from_noise, self.loss - self.floor
-        doubt = solution.root
+        (constant, *others), doubt = solution.coefficients, solution.root
         if len(basis) > SKETCH:
             doubt = doubt @ np.random.default_rng(seed).choice([-1.0, 1.0], (len(basis), SKETCH))
         if sample.reference is None:
-            size, variance = np.square(doubt).sum(), np.square(solution.coefficients[1:]).sum()
+            size, variance = np.square(doubt).sum(), np.square(others).sum()
         else:
             features = basis(sample.reference)
             size = np.square(features @ doubt).sum() / len(features)
             variance = np.var(features @ solution.coefficients)
         # A good fit knows the output's variance better than the runs do, and a poor one worse.
-        seen = max(sample.variance() - from_noise, misfit)
+        seen = max(sample.variance - from_noise, misfit)
         distrust = min(1.0, 4 * estimation / seen) if seen > 0 else 1.0
         variance = (1 - distrust) * (variance + misfit) + distrust * seen
         misfit += sample.unseen * variance
@@ -93,7 +91,7 @@ class Candidate:
             held_out=data.y - self.missed,
             freedom=float(solution.leverage.sum()),
             basis=basis,
-            coefficients=solution.coefficients,
+            coefficients=np.append(sample.offset + constant, others),
             dimension=data.inputs.dimension,
             orthonormal=basis.orthonormal_under(data.inputs),
             form=self.form,
@@ -114,8 +112,11 @@ class Candidate:
         """
         data, fitted = self.sample.data, self.solution.leverage.sum()
         noise, repeats = data.noise, float(np.sum(data.count - 1))
-        if noise is None and fitted < len(data.y) / 5:
-            noise, repeats = self._noise_of_neighbours()
+        plausible = noise is None or (repeats < 20 and noise**2 > 1e-3 * self.floor)
+        if plausible and fitted < len(data.y) / 5 and (near := self._noise_of_neighbours()):
+            squares = repeats * (noise or 0) ** 2 + near[1] * near[0] ** 2
+            repeats += near[1]
+            noise = float(np.sqrt(squares / repeats))
         if not noise or self.floor <= 0:
             return 0.0, noise or 0.0
         dilution = float(self.sample.share @ (1 / data.count))
@@ -127,27 +128,35 @@ class Candidate:
         likelihood = freedom / 2 * (np.log(ratio) - ratio)
         posterior = np.cumsum(np.exp(likelihood - likelihood.max()))
         from_noise = float(self.floor * noise_share[posterior.searchsorted(posterior[-1] / 2)])
-        # Where the replicates scatter more than the residuals, they are the ones to believe.
-        return from_noise, max(float(np.sqrt(from_noise / dilution)), noise * (repeats >= 10))
+        # Where many replicates scatter more than the residuals, they are the ones to believe.
+        measured = noise if np.sum(data.count - 1) >= 10 else 0.0
+        return from_noise, max(float(np.sqrt(from_noise / dilution)), measured)
 
-    def _noise_of_neighbours(self) -> tuple[float, float]:
-        """Without replicates: noise shows as residuals that are no more alike for being close."""
+    def _noise_of_neighbours(self) -> tuple[float, float] | None:
+        """Noise and the repeats that it is worth, if close residuals are no more alike than any."""
         from scipy.spatial import cKDTree
 
         data, residual = self.sample.data, self.solution.residual
         if data.inputs.dimension > 8:  # no runs are close
-            return 0.0, 0.0
-        z = data.inputs.scaling(data.x)
-        distance, other = (found[:, 1] for found in cKDTree(z).query(z[:4000], k=2))
+            return None
+        cube = data.inputs.probabilities(data.x)
+        distance, other = (found[:, 1] for found in cKDTree(cube).query(cube[:4000], k=2))
         (close,) = np.nonzero(distance <= min(CLOSE, np.median(distance)))
         if len(close) < 20:
-            return 0.0, 0.0
-        # The median of |a - b| is 0.954 standard deviations, and pays no heed to a kink or a step.
-        noise = float(np.median(np.abs(residual[close] - residual[other[close]]))) / 0.954
-        return (noise if noise**2 > 0.6 * self.floor else 0.0), len(close) / 5
+            return None
+        # Medians pay no heed to a kink or a step. That of |a| is 0.674 sd, that of |a - b| 0.954.
+        pairs = np.abs([residual[close] - residual[other[close]], residual[close]])
+        share = self.sample.share[close]
+        medians = np.quantile(pairs, 0.5, axis=1, weights=share, method="inverted_cdf")
+        noise, size = medians / [0.954, 0.674]
+        return (noise, len(close) / 5) if noise**2 > 0.6 * max(self.floor, size**2) else None
 
 
 def best(*candidates: Candidate | None) -> Candidate | None:
-    """The one with the least loss, and of equals the first."""
-    found = [candidate for candidate in candidates if candidate and np.isfinite(candidate.loss)]
-    return min(found, key=lambda candidate: candidate.loss, default=None)
+    """The least loss. A larger model must win by more than the chance difference between two."""
+
+    def score(candidate: Candidate) -> float:
+        leverage = candidate.solution.leverage
+        return float(candidate.loss * (1 + 2 * np.sqrt(leverage.sum()) / len(leverage)))
+
+    return min((c for c in candidates if c and np.isfinite(c.loss)), key=score, default=None)

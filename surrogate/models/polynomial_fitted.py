@@ -39,6 +39,10 @@ class FittedPolynomial(FittedModel):
         """The greatest total degree of a term."""
         return int(self.basis.degrees.max())
 
+    @property
+    def cautious_error(self) -> float:
+        return (1.15 + 5 / len(self.held_out)) * self.error
+
     @cached_property
     def exponents(self) -> Integers:
         """(terms, d). For a categorical input, the number of a contrast between its labels."""

@@ -1,13 +1,17 @@
 """Polynomials with every term up to a total degree, plain or damped."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from surrogate.models.base import Observations
 from surrogate.models.polynomial_error import DAMPING_POWER, Candidate, best
+from surrogate.models.polynomial_fitted import FittedPolynomial
 from surrogate.models.polynomial_sample import Sample
 from surrogate.numerics.basis import Basis, constant_basis
+from surrogate.numerics.least_squares import Solution
 
 HIGHEST_DEGREE = 40  # unless the user asks for more
 MOST_TERMS = 1000  # likewise
@@ -56,6 +60,26 @@ def best_damping(
         if winner and winner.damping != start:
             break
     return winner
+
+
+def whole_table(data: Observations) -> FittedPolynomial | None:
+    """The exact polynomial of an exact simulator that has been run at every possible point."""
+    inputs, points = data.inputs, len(data.y)
+    if not inputs.discrete.all() or data.noise or points > MOST_TERMS:
+        return None
+    values = [len(marginal.levels) for marginal in inputs.marginals if marginal.levels is not None]
+    if math.prod(values) != points or not np.array_equal(inputs.nearest_valid(data.x), data.x):
+        return None
+    basis = constant_basis(inputs, HIGHEST_DEGREE).complete(sum(values))
+    if len(basis) != points:
+        return None
+    features = basis(data.x)
+    sample = Sample.of(data)
+    coefficients = np.linalg.solve(features, sample.y)
+    # With nothing left to predict, no residual is missed and nothing has any influence.
+    zeros = np.zeros(points)
+    solution = Solution(coefficients, np.eye(points), zeros, np.ones(points), zeros)
+    return Candidate(sample, basis, solution, zeros, "full", 0.0, points).fitted(seed=0)
 
 
 def largest_basis(sample: Sample, terms: float) -> Basis:

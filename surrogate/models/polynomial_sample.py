@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ class Sample:
     """Observations, ready for fitting."""
 
     data: Observations
+    offset: float
+    y: Vector  # less the offset, which would otherwise cost digits
     share: Vector  # of the inputs' distribution that each point stands for; they sum to 1
     weight: Vector  # in the sum of squares
     reference: Matrix | None  # points to average over, unless orthonormality does it exactly
@@ -27,7 +30,10 @@ class Sample:
     @classmethod
     def of(cls, data: Observations) -> "Sample":
         share = _shares(data)
-        return cls(data, share, share, reference_points(data), _unseen(data))
+        offset = float(np.median(data.y))
+        return cls(
+            data, offset, data.y - offset, share, share, reference_points(data), _unseen(data)
+        )
 
     def weighted_for(self, misfit: float, noise: float) -> "Sample":
         """With more weight on points that were run more often, as far as noise is the trouble."""
@@ -35,11 +41,16 @@ class Sample:
         return replace(self, weight=weight / weight.sum())
 
     def problem(self, basis: Basis, scheduler: Callable[..., Any] | None) -> LeastSquares:
-        return LeastSquares(basis, self.data.x, self.data.y, self.weight, self.reference, scheduler)
+        return LeastSquares(basis, self.data.x, self.y, self.weight, self.reference, scheduler)
 
+    @cached_property
     def variance(self) -> float:
-        y = self.data.y
-        return float(self.share @ (y - self.share @ y) ** 2)
+        return float(self.share @ (self.y - self.share @ self.y) ** 2)
+
+    @property
+    def rounding(self) -> float:
+        """The mean square below which no error is claimed, or told apart from another."""
+        return (3e-14) ** 2 * self.variance + (2e-16 * self.offset) ** 2
 
 
 def reference_points(data: Observations) -> Matrix | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs import Inputs
-from surrogate.models.polynomial_error import ROUNDING, Candidate
+from surrogate.models.polynomial_error import Candidate
 from surrogate.models.polynomial_full import HIGHEST_DEGREE
 from surrogate.models.polynomial_sample import Sample
 from surrogate.numerics.basis import Basis, constant_basis
@@ -22,6 +22,7 @@ from surrogate.numerics.pursuit import ranked_terms
 
 MOST_TERMS = 600
 MOST_POINTS = 4000  # that the terms are chosen on; the coefficients use all
+MOST_FACTORS = 2**23  # numbers in the table of each input's polynomials at each point
 HELD_OUT = 600  # points are enough to measure how much leave-one-out flatters
 
 
@@ -56,33 +57,39 @@ class SparseSearch:
         """The first of the terms, as many as did best in the folds."""
         terms, missed, held = results[0], np.vstack(results[1:]), np.concatenate(self.folds)
         sample, share = self.sample, self.sample.share[held]
-        rounding = ROUNDING**2 * (share @ sample.data.y[held] ** 2) + np.finfo(float).tiny
+        rounding = sample.rounding * share.sum() + np.finfo(float).tiny
         curve = np.log(np.maximum(share @ missed**2, rounding))
         smooth = _smoothed(curve)
         size = int(np.argmax(smooth <= smooth.min() + 0.01)) + 1
-        problem = sample.problem(self.basis.with_terms(terms[:size]), scheduler)
-        found = self._shortest(problem)
-        if len(found.basis) < min(size, len(terms)) and found.floor > rounding:
-            size = len(found.basis)
-        honest, flattering = found.missed.copy(), share @ found.missed[held] ** 2
-        optimism = max(1.0, float(np.sqrt(np.exp(curve[size - 1]) / max(flattering, rounding))))
-        honest *= optimism
+        expected = float(np.exp(curve[size - 1]) / share.sum())
+        found = self._first_terms(
+            sample.problem(self.basis.with_terms(terms), scheduler), size, expected
+        )
+        flattering = max(share @ found.missed[held] ** 2, rounding) / share.sum()
+        if expected <= flattering:
+            return found
+        optimism = float(np.sqrt(expected / flattering))
+        honest = found.missed * optimism
         honest[held] = missed[:, size - 1]
         return replace(found, missed=honest, optimism=optimism)
 
-    def _shortest(self, problem: LeastSquares) -> Candidate:
-        """Without last terms that the runs cannot check, or that an exact fit does not need."""
-        last = problem.triangle[:, -1] ** 2
-        needed = np.sum(np.cumsum(last[::-1])[::-1][:-1] > ROUNDING**2 * last.sum())
-        fits = (
-            Candidate.solve(self.sample, problem, "sparse", k) for k in range(max(needed, 1), 0, -1)
-        )
+    def _first_terms(self, problem: LeastSquares, size: int, expected: float) -> Candidate:
+        """About `size` terms: more if this search found its good terms later than the folds did,
+        and fewer if the fit is exact sooner, or the runs cannot check the last ones."""
+        left = np.cumsum(problem.triangle[::-1, -1] ** 2)[::-1][1:]  # after 1, 2, ... terms
+        counts = np.arange(1, len(left) + 1)
+        enough = (counts >= size) & (left <= expected * (1 - counts / len(problem.y)) ** 2)
+        enough |= left <= self.sample.rounding
+        size = int(counts[enough.argmax()]) if enough.any() else min(size, len(left))
+        fits = (Candidate.solve(self.sample, problem, "sparse", k) for k in range(size, 0, -1))
         return next(filter(None, fits))
 
     def _terms(self, rows: Integers) -> Integers:
         data, weight = self.sample.data, self.sample.weight[rows]
         factors = self.basis.factors(data.x[rows])
-        return ranked_terms(self.basis, factors, data.y[rows], weight, self.degree, self.most_terms)
+        return ranked_terms(
+            self.basis, factors, self.sample.y[rows], weight, self.degree, self.most_terms
+        )
 
     def _missed(self, fold: Integers) -> Matrix:
         """Residuals (fold size, most terms) at one fold, of fits of 1, 2, ... terms to the rest."""
@@ -90,16 +97,20 @@ class SparseSearch:
 
         data, rest = self.sample.data, np.setdiff1d(self.rows, fold)
         basis = self.basis.with_terms(self._terms(rest))
-        rows = np.vstack([basis(data.x[rest]).T, data.y[rest]]) * np.sqrt(self.sample.weight[rest])
+        rows = np.vstack([basis(data.x[rest]).T, self.sample.y[rest]]) * np.sqrt(
+            self.sample.weight[rest]
+        )
         triangle = qr_triangle(rows.T)[: len(basis)]
         whitened = solve_triangular(triangle[:, :-1], basis(data.x[fold]).T, trans="T").T
-        missed = data.y[fold, None] - np.cumsum(whitened * triangle[:, -1], axis=1)
+        missed = self.sample.y[fold, None] - np.cumsum(whitened * triangle[:, -1], axis=1)
         return np.pad(missed, ((0, 0), (0, self.most_terms - len(basis))), mode="edge")
 
 
 def _first_candidates(inputs: Inputs, degree: int, points: int) -> Basis:
     """A full basis of low degree, and the first powers of each input alone."""
-    factors = constant_basis(inputs, min(degree, max(6, 800 // inputs.dimension)))
+    room = MOST_FACTORS // (inputs.dimension * points)
+    highest = max(4, min(room, max(12, 800 // inputs.dimension)))
+    factors = constant_basis(inputs, min(degree, highest))
     full = 1 + int(np.sum(factors.sizes(min(degree, 4))[2:] <= max(points, 300)))
     first = factors.complete(full).terms
     (alone,) = np.nonzero(factors.factor_degrees <= (4 if inputs.dimension <= 30 else 2))

@@ -123,7 +123,7 @@ def _helmert(mass: Vector) -> Contrasts:
 
 
 def _stieltjes(nodes: Vector, mass: Vector, degree: int) -> tuple[Vector, Vector]:
-    """The recurrence of a discrete measure, for as long as it stays orthogonal in floating point."""
+    """The recurrence of a discrete measure, for as long as rounding leaves it orthogonal."""
     mean = nodes @ mass
     t = nodes - mean
     rows, centres, widths = [np.zeros_like(t), np.sqrt(mass)], [], [0.0]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from surrogate.analysis.forecast import Forecast
 from surrogate.result.answers import Answers
+from surrogate.result.compressed import Compressed
 from surrogate.result.overview import Overview
 from surrogate.result.record import StopReason
 from surrogate.store.columns import to_columns
@@ -63,6 +64,10 @@ class Result(Answers):
     def forecast(self, tolerance: float | None = None) -> Forecast:
         """About how many more runs `tolerance` needs, or that this model cannot reach it."""
         return self.overview.forecast(tolerance)
+
+    def compress(self, terms: int, output: str | None = None) -> Compressed:
+        """A polynomial of at most `terms` terms in the model's place, with its own true error."""
+        return Compressed.of(self.overview, self._runs, self._name(output), terms)
 
     def __repr__(self) -> str:
         return str(self.overview)
