@@ -52,7 +52,8 @@ class Result(Answers):
         import xarray
 
         columns = to_columns(self.inputs, self._runs)
-        return xarray.Dataset(columns, attrs={"inputs": list(self.inputs.variables)}).copy(
+        runs = xarray.Dataset(columns, attrs={"inputs": list(self.inputs.variables)})
+        return runs.copy(deep=True)
             deep=True
         )
 
