@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from surrogate.analysis.forecast import Forecast
+from surrogate.models.auto import FittedAuto
 from surrogate.result.answers import Answers
 from surrogate.result.compressed import Compressed
 from surrogate.result.overview import Overview
@@ -60,7 +61,10 @@ class Result(Answers):
     def model(self, output: str | None = None) -> Any:
         """The fitted model. That of an array output has its `components`, `basis` and `offset`."""
         fitted = self._output(output)
-        return fitted if fitted.shape else fitted.components[0]
+        if fitted.shape:
+            return fitted
+        (model,) = fitted.components
+        return model.chosen if isinstance(model, FittedAuto) else model
 
     def forecast(self, tolerance: float | None = None) -> Forecast:
         """About how many more runs `tolerance` needs, or that this model cannot reach it."""
