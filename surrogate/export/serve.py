@@ -63,7 +63,7 @@ class Service:
 
     def _derivative(self, endpoint: str, body: dict[str, Any], point: Matrix) -> Vector:
         """sensᵀ J for Gradient, and J vec for ApplyJacobian."""
-        which = body.get("outWrt")
+        which = body.get("outWrt", -1)
         if body.get("inWrt") != 0 or which not in range(len(self.sizes)):
             raise InputError(f"inWrt must be 0, and outWrt from 0 to {len(self.sizes) - 1}.")
         name = list(self.sizes)[int(which)]

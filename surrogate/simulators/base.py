@@ -33,7 +33,7 @@ class RunInterruptedError(Exception):
 
 
 class UnreachableError(RunInterruptedError):
-    """What makes the runs is gone, so that every other run would end in the same way."""
+    """What makes the runs is gone or altered, so that every other run would end the same way."""
 
     fatal = True
 

@@ -91,6 +91,7 @@ class Command(Simulator):
         self._environment = {n: Template(f"environment, {n}", t) for n, t in variables.items()}
         self._command = [command] if isinstance(command, Path) else command
         self._root, self._temporary = Path(), False
+        self._watched = run_folder.Watched([])
         self._read_sources()
 
     def _read_sources(self) -> None:
@@ -111,15 +112,15 @@ class Command(Simulator):
         return self._seeded
 
     def fingerprint(self) -> dict[str, str]:
-        watched = getattr(self, "_watched", None) or run_folder.Watched(self._sources())
+        digests = self._watched.digests or run_folder.Watched(self._sources()).digests
         parts = {"command": self.line.written.replace(str(self.base), ".")}
         parts |= {f"template {n}": digest(t.text) for n, t in self.contents.templates.items()}
         parts |= {f"environment {n}": digest(t.text) for n, t in self._environment.items()}
         for name, path in (self.contents.copies | self.contents.links).items():
-            parts[f"file {name}"] = watched.digests[path]
+            parts[f"file {name}"] = digests[path]
         for path in self.line.sources():
             name = str(path.relative_to(self.base) if path.is_relative_to(self.base) else path.name)
-            parts[f"file {name}"] = watched.digests[path]
+            parts[f"file {name}"] = digests[path]
         return parts
 
     def reading(self) -> str:

@@ -4,12 +4,14 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
 from surrogate.errors import InputError
 from surrogate.simulators import source
+from surrogate.simulators.base import RunFailedError
 from surrogate.simulators.templates import Template
 
 SCRIPT_SUFFIXES = {
@@ -19,6 +21,8 @@ SCRIPT_SUFFIXES = {
 # Without these options, `solver | tee log` and `solver; post` would hide the solver's failure.
 SHELL = ("bash", "-e", "-o", "pipefail", "-c")
 
+# An update of the system or of Python is no change of simulator.
+_INSTALLED = ("/bin/", "/usr/", f"{sys.prefix}/bin/", f"{sys.base_prefix}/bin/")
 _WORD = re.compile(r"""(?:\{\{.*?\}\}|'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|<>()'"\\])+|>""", re.S)
 _QUOTING = re.compile(r"""\\.|\$\(|\0\d+\0|['"()#\n]""", re.S)
 _PLAIN = re.compile(r"[\w.+-]+", re.ASCII)
@@ -107,7 +111,10 @@ class CommandLine:
             hidden.append(text)
             return f"\0{len(hidden) - 1}\0"
 
-        script = "".join(_with_variables(self.templates[0].render(values, hide)))
+        script = self.templates[0].render(values, hide)
+        if re.search(r"(?<!<)<<(?!<)[^\n]*\n[^\0]*\0", script):
+            raise RunFailedError(f"{hidden[-1]!r} cannot go after a here-document. Use a template.")
+        script = "".join(_with_variables(script))
         return [*SHELL, script], {f"SURROGATE_FIELD_{i}": text for i, text in enumerate(hidden)}
 
     def _find_files(self, own: set[str]) -> None:
@@ -124,19 +131,16 @@ class CommandLine:
             path = Path(os.path.normpath(self._base / word))
             if not os.path.isfile(path):  # noqa: PTH113 - pathlib raises on a very long word
                 continue
+            script = path.suffix.lower() in SCRIPT_SUFFIXES
             executable = "/" in word and os.access(path, os.X_OK)
-            if word.startswith("/") and not path.is_relative_to(self._base):
-                if path.suffix.lower() in SCRIPT_SUFFIXES:
+            if word.startswith("/"):
+                if script or (executable and not word.startswith(_INSTALLED)):
                     self.scripts[word] = path
-            elif word.startswith("/") and not source.is_users_file(word):
-                continue
-            elif path.suffix.lower() in SCRIPT_SUFFIXES or (executable and name[:3] == "../"):
+            elif script or (executable and name.startswith("../")):
                 self.scripts[word] = path
-            elif executable and not word.startswith("/"):
-                self.programs[word] = path
-            elif executable and not path.is_symlink():
-                self.scripts[word] = path
-            elif not word.startswith("/"):
+            elif executable:
+                self.programs[word] = path  # a link, which a rebuild in the run's folder replaces
+            else:
                 self.left_behind.append(word)
 
     def _quoted_path(self, word: re.Match[str]) -> str:

@@ -7,24 +7,30 @@ installed libraries, and state: whatever the code itself changes as it runs.
 
 import hashlib
 import inspect
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 from enum import Enum
 from functools import cached_property, partial
 from numbers import Number
 from pathlib import Path, PurePath
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from surrogate.saved import Saved
 from surrogate.simulators import mutation, source
 from surrogate.simulators.mutation import Route
 
 DEEPEST = 60  # references followed in a row, to stay within Python's limit on recursion
+LARGEST_ARRAY = 500_000_000  # bytes; a larger one is likely a file, too slow to read at each start
 _MISSING = object()
+_PLAIN = (Number, bytes, range, slice, Enum, np.generic, timedelta, re.Pattern)
+_INTERPOLATED = ("x", "y", "t", "c", "grid", "points", "values")
 _MAKING = {"__init__", "__post_init__", "__new__"}
 _BOOKKEEPING = {
     *("__repr__", "__str__", "__eq__", "__hash__", "__setattr__", "__delattr__"),
@@ -62,7 +68,7 @@ class _Reach:
     def describe(self, value: Any, depth: int, owner: Any = None) -> str:
         if isinstance(value, str | PurePath):
             return self._text(str(value))
-        if value is None or isinstance(value, Number | bytes | range | slice | Enum | np.generic):
+        if value is None or isinstance(value, _PLAIN):
             return str(value)
         if depth > DEEPEST or (id(value), ...) in self.state:
             return "state"
@@ -74,12 +80,17 @@ class _Reach:
             return "again"
         self.seen[id(value), id(owner)] = value  # held, so that no other object takes its id
         if isinstance(value, list):
+            if len(value) > 1000 and set(map(type, value)) <= {int, float}:
+                return self._array(value, depth)
             return self._slots(value, enumerate(value), depth)
-        if isinstance(value, Mapping) and type(value).__module__ != "os":
-            return self._slots(value, value.items(), depth)
-        if type(value).__module__.partition(".")[0] in ("numpy", "pandas", "xarray") and hasattr(
-            type(value), "__array__"
+        # Other mappings may be live views: of the environment, of a file, of another process.
+        if isinstance(value, dict | MappingProxyType) or (
+            _library(value) == "xarray" and isinstance(value, Mapping)
         ):
+            return self._slots(value, value.items(), depth)
+        if _library(value) == "scipy" and hasattr(value, "tocoo"):
+            return self.describe((value.shape, *value.tocoo().coords, value.tocoo().data), depth)
+        if _library(value) in ("numpy", "pandas", "xarray") and hasattr(type(value), "__array__"):
             return self._array(value, depth)
         return self._code_or_object(value, depth + 1, owner)
 
@@ -100,10 +111,12 @@ class _Reach:
             return self._members(value, value, depth) if self._is_users(value) else value.__name__
         if isinstance(value, type) and self._is_users(value):
             return self._members(value, value, depth)
-        if self._is_users(type(value)) or isinstance(value, SimpleNamespace | Namespace):
+        if self._is_users(type(value)) or isinstance(value, SimpleNamespace | Namespace | Saved):
             return self._instance(value, depth)
         if type(value).__name__.endswith("_frozen") and hasattr(value, "kwds"):  # scipy.stats
             return self.describe((value.dist.name, value.args, value.kwds), depth)
+        if str(type(value).__module__).startswith("scipy.interpolate"):
+            return self.describe(tuple(getattr(value, n, None) for n in _INTERPOLATED), depth)
         named = value if inspect.isroutine(value) or isinstance(value, np.ufunc) else type(value)
         return str(getattr(value if isinstance(value, type) else named, "__name__", ""))
 
@@ -208,6 +221,8 @@ class _Reach:
         )
 
     def _array(self, value: Any, depth: int) -> str:
+        if getattr(value, "nbytes", 0) > LARGEST_ARRAY:
+            return str(value.shape)
         array = np.asarray(value)
         if array.dtype.hasobject:
             return self.describe(array.tolist(), depth)
@@ -233,6 +248,10 @@ class _Reach:
         if package in sys.stdlib_module_names and not (filename and source.is_users_file(filename)):
             return False
         return package == self.package or source.is_users_file(filename)
+
+
+def _library(value: Any) -> str:
+    return str(type(value).__module__).partition(".")[0]
 
 
 def _wrapped(value: Any) -> Any:

@@ -45,7 +45,7 @@ class ResultFiles:
             found = dict(leaves(returned))
             found = self._along_axis(found) if self.axis or self.grid else found
         elif self.patterns:
-            text = "\n".join(_text(folder / name) for name in self.files)
+            text = "\n".join(_text(folder / name) for name in self.files).replace("\r\n", "\n")
             found = {name: self._search(name, text) for name in self.patterns}
         else:
             for name in self.files:
@@ -153,14 +153,14 @@ class ResultFiles:
 def _text(path: Path) -> str:
     if not path.is_file():
         raise UnusableResultError(f"the program wrote no {path.name}.")
-    if not (text := path.read_text("utf-8-sig", errors="replace")).strip():
+    if not (text := path.read_bytes().decode("utf-8-sig", "replace")) or text.isspace():
         raise UnusableResultError(f"{path.name} is empty.")
     return text
 
 
 def _json(text: str) -> Any:
     try:
-        data = json.loads(text, object_pairs_hook=_without_repeats)
+        data = json.loads(text, object_pairs_hook=_json_object)
     except json.JSONDecodeError as error:
         raise UnusableResultError(f"it is not valid JSON: {error}.") from None
     if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
@@ -168,11 +168,14 @@ def _json(text: str) -> Any:
     return data
 
 
-def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
+def _json_object(members: list[tuple[str, Any]]) -> dict[str, Any]:
     for name, count in Counter(name for name, _ in members).items():
         if count > 1:
             raise UnusableResultError(f'it gives "{name}" twice.')
-    return dict(members)
+    # Shell scripts and templating tools often put a number in quotes.
+    return {
+        n: number(v) if isinstance(v, str) and re.fullmatch(NUMBER, v) else v for n, v in members
+    }
 
 
 def _length(values: Any) -> int:

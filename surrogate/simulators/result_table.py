@@ -7,7 +7,7 @@ a line that is not numbers may be the program's report of a failure.
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,12 +17,13 @@ from surrogate.arrays import Matrix
 from surrogate.simulators.returned import BARE_OUTPUT, UnusableResultError
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
-TOP_LINES = 200  # a table's header lies within these
+TOP_ROWS = 12
 
 # Fortran writes 1.5D+03, and drops the letter from a three-digit exponent: 0.15-102.
 _FORTRAN = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[dD]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})")
 _REMARK = re.compile(r"\s*(?:#+(?![A-Z/0]+[!?]?(?:[,;\t]|$))|%+|!+|//)")
 _RULE = re.compile(r"[-=+_|,;:\s\"`\x1a]*")
+_ROW = re.compile(r'[\s|"]*[-+−]?\.?\d')
 _SETTING = re.compile(r"\s*([^\W\d][^=:,;]*)[=:]\s*(\S+)(?:\s+[^\s\d=:]+)?\s*")
 _UNIT = re.compile(r"\(.*\)|\[.*\]|-?")
 _USUAL_UNIT = re.compile(
@@ -52,21 +53,22 @@ def read_table(
 
     If only some are `wanted`, the others are left out where they hold anything but numbers.
     """
-    lines = [_Line(n, t) for n, t in enumerate(text.splitlines(), 1) if not _RULE.fullmatch(t)]
-    body = [line for line in lines if not _REMARK.match(line.text)]
-    if not body:
+    lines = text.splitlines()
+    top = _top(lines)
+    if not top:
         raise UnusableResultError("it holds no numbers.")
-    delimiter = _delimiter(body[:TOP_LINES])
-    if not names and (settings := _settings(body, delimiter)):
+    delimiter = _delimiter(top)
+    if not names and (settings := _settings(_body(lines), delimiter)):
         return settings
-    start = _first_row(body[:TOP_LINES], delimiter)
-    rows, above = body[start:], [line.text for line in lines if line < body[start]]
-    width = max(len(_cells(row.text, delimiter)) for row in rows[:TOP_LINES])
+    rows = top[_first_row(top, delimiter) :]
+    first = rows[0].number - 1
+    above = [line for line in lines[:first] if not _RULE.fullmatch(line)]
+    width = max(len(_cells(row.text, delimiter)) for row in rows)
     names = names or _header(above, delimiter, width)
     if names and len(names) < width:
         raise UnusableResultError(f"it has {width} columns, and columns names {len(names)}.")
     spare = {i for i, name in enumerate(names) if not name or (wanted and name not in wanted)}
-    table = _numbers(rows, delimiter, len(names) or width, spare)
+    table = _numbers(lines, first, delimiter, len(names) or width, spare)
     if not names:
         return {BARE_OUTPUT: table[:, 0] if width == 1 else table[0] if len(table) == 1 else table}
     columns: dict[str, Any] = {}
@@ -77,9 +79,26 @@ def read_table(
     return columns
 
 
+def _body(lines: list[str], first: int = 0) -> Iterator[_Line]:
+    """The lines that are not blank, a rule or a comment."""
+    for position in range(first, len(lines)):
+        if not _RULE.fullmatch(text := lines[position]) and not _REMARK.match(text):
+            yield _Line(position + 1, text)
+
+
+def _top(lines: list[str]) -> list[_Line]:
+    """Enough of the start to show the table's layout."""
+    top, rows = [], 0
+    for line in _body(lines):
+        top.append(line)
+        if (rows := rows + bool(_ROW.match(line.text))) == TOP_ROWS:
+            break
+    return top
+
+
 def _delimiter(lines: list[_Line]) -> str:
     """That of most lines that start with a number, or else of the last line."""
-    rows = [line for line in lines if re.match(r'[\s|"]*[-+−]?\.?\d', line.text)]
+    rows = [line for line in lines if _ROW.match(line.text)]
     texts = [row.text.strip().strip("|") for row in rows or lines[-1:]]
     common = (mark for mark in ";\t|," if 2 * sum(mark in text for text in texts) >= len(texts))
     return next(common, " ")
@@ -117,16 +136,17 @@ def _first_row(lines: list[_Line], delimiter: str) -> int:
     raise UnusableResultError(f"it has no row of numbers, and ends {lines[-1].text[:80]!r}.")
 
 
-def _settings(lines: list[_Line], delimiter: str) -> dict[str, Any] | None:
+def _settings(lines: Iterable[_Line], delimiter: str) -> dict[str, Any] | None:
     """Lines such as "stress = 12.5 MPa" or "stress,12.5", below at most one line of heading."""
-    pairs = []
+    pairs, assigned = [], []
     for line in lines:
         match = _SETTING.fullmatch(line.text)
+        assigned.append(bool(match))
         pairs.append([match[1].strip(), match[2]] if match else _cells(line.text, delimiter))
         if len(pairs[-1]) != 2 or _value(pairs[-1][0], delimiter) is not None:
             return None
     values = [(name, text, _value(text, delimiter)) for name, text in pairs]
-    if values[0][2] is None and not _SETTING.fullmatch(lines[0].text):
+    if values[0][2] is None and not assigned[0]:
         del values[0]
     if all(value is None for _, _, value in values):
         return None
@@ -136,11 +156,14 @@ def _settings(lines: list[_Line], delimiter: str) -> dict[str, Any] | None:
     return settings
 
 
-def _numbers(rows: list[_Line], delimiter: str, width: int, spare: Collection[int]) -> Matrix:
+def _numbers(
+    lines: list[str], first: int, delimiter: str, width: int, spare: Collection[int]
+) -> Matrix:
     with suppress(ValueError):  # the slower way below knows more notations, and names a bad cell
-        texts, gap = [row.text for row in rows], delimiter.strip(" ") or None
+        texts, gap = lines[first:], delimiter.strip(" ") or None
         if (fast := np.loadtxt(texts, delimiter=gap, ndmin=2, comments=None)).shape[1] == width:
             return fast
+    rows = list(_body(lines, first))
     table = np.full((len(rows), width), np.nan)
     for i, row in enumerate(rows):
         cells = _cells(row.text, delimiter)
@@ -154,8 +177,9 @@ def _numbers(rows: list[_Line], delimiter: str, width: int, spare: Collection[in
             if (value := _value(cell, delimiter)) is not None:
                 table[i, column] = value
             elif column not in spare:
+                hint = "" if i else " If it is not an output, list those that are under outputs."
                 raise UnusableResultError(
-                    f"line {row.number}, column {column + 1}: {cell[:40]!r} is not a number."
+                    f"line {row.number}, column {column + 1}: {cell[:40]!r} is not a number.{hint}"
                 )
     return table
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from surrogate.errors import InputError
-from surrogate.simulators.base import RunFailedError
+from surrogate.simulators.base import UnreachableError
 from surrogate.simulators.result_files import STDERR, STDOUT
 from surrogate.simulators.source import file_digest
 from surrogate.simulators.templates import Template
@@ -80,9 +80,9 @@ class Watched:
     def check(self) -> None:
         for path, stamp in self._stamps.items():
             if not path.exists():
-                raise RunFailedError(f"{path} is not there. Workers must share its file system.")
+                raise UnreachableError(f"{path} is not there. Workers must share its file system.")
             if (now := _stamp(path)) != stamp and file_digest(path) != self.digests[path]:
-                raise RunFailedError(f"{path} has changed since the build began. Put it back.")
+                raise UnreachableError(f"{path} has changed since the build began. Undo that.")
             self._stamps[path] = now
 
 

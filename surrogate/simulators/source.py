@@ -100,7 +100,7 @@ def _definition(code: CodeType, file: tuple[ast.Module, tuple[CodeType, ...]]) -
     spans = set(twin.co_positions())
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name == twin.co_name:
-            if min(part.lineno for part in (node, *node.decorator_list)) == twin.co_firstlineno:
+            if min([node.lineno, *(d.lineno for d in node.decorator_list)]) == twin.co_firstlineno:
                 return node
         elif isinstance(node, ast.Lambda) and twin.co_name == "<lambda>":
             body = node.body  # several lambdas may share a line

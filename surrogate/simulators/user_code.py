@@ -2,7 +2,8 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Self
@@ -13,7 +14,7 @@ from surrogate.errors import InputError, suggestion
 from surrogate.simulators.base import cause_of
 from surrogate.simulators.source import digest, is_users_file
 
-_study_folders: set[Path] = set()
+_study_modules: set[str] = set()
 
 
 class Origin(NamedTuple):
@@ -76,6 +77,20 @@ class UserCode:
         return state
 
     def _pack(self) -> bytes:
+        # By default a worker would import the user's files afresh, and so miss a constant that was
+        # set since, or see an edit that this process and its fingerprint have not.
+        home = getattr(getattr(self._function, "func", self._function), "__module__", None)
+        modules = [
+            module
+            for name, module in _users_modules().items()
+            if name == home or not ("." in name or hasattr(module, "__path__"))
+            if name not in cloudpickle.list_registry_pickle_by_value()
+        ]
+        with suppress(Exception), ExitStack() as stack:  # a module may hold an open file or library
+            for module in modules:
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+            return bytes(cloudpickle.dumps(self._function))
         try:
             return bytes(cloudpickle.dumps(self._function))
         except Exception as error:
@@ -97,9 +112,10 @@ def existing(name: str | Path, base: Path) -> Path:
 
 def _load(reference: str, base: Path, text: bytes | None) -> Callable[..., Any]:
     place, _, name = reference.rpartition(":")
-    _import_from(base)
+    found: Any
     try:
-        found: Any = importlib.import_module(place) if text is None else _run(base / place, text)
+        with _importing_from(base):
+            found = importlib.import_module(place) if text is None else _run(base / place, text)
     except (Exception, SystemExit) as error:
         raise InputError(f"{place} could not be imported: {cause_of(error)}") from None
     for part in name.split("."):
@@ -113,15 +129,31 @@ def _load(reference: str, base: Path, text: bytes | None) -> Callable[..., Any]:
     return found  # type: ignore[no-any-return]
 
 
-def _import_from(folder: Path) -> None:
-    """Put `folder` first on the import path, and forget what other studies' folders supplied."""
-    for name, module in list(sys.modules.items()) if _study_folders - {folder} else []:
-        home = Path(getattr(module, "__dict__", {}).get("__file__") or "/").parent
-        if home != folder and home in _study_folders and (folder / f"{name}.py").exists():
-            del sys.modules[name]
-    _study_folders.add(folder)
+def _users_modules() -> dict[str, ModuleType]:
+    return {
+        name: module
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType and module.__name__ == name != "__main__"
+        if (file := str(vars(module).get("__file__"))).endswith(".py") and is_users_file(file)
+    }
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """With `folder` first on the path, and no module left from an earlier reading of a study."""
+    while _study_modules:
+        sys.modules.pop(_study_modules.pop(), None)
     sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
     importlib.invalidate_caches()
+    before = set(sys.modules)
+    try:
+        yield
+    finally:
+        _study_modules.update(
+            name
+            for name, module in _users_modules().items()
+            if name not in before and Path(str(module.__file__)).is_relative_to(folder)
+        )
 
 
 def _run(path: Path, text: bytes) -> ModuleType:

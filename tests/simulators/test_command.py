@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from surrogate.errors import InputError
 from surrogate.inputs import Choice, Inputs, Uniform
 from surrogate.runs import Request
-from surrogate.simulators.base import RunInterruptedError, attempt, attempt_reread
+from surrogate.simulators.base import RunInterruptedError, UnreachableError, attempt, attempt_reread
 from surrogate.simulators.command import Command
 from surrogate.simulators.templates import fitted
 
@@ -133,7 +133,14 @@ def test_the_users_scripts_are_found_and_their_edits_noticed(command):
     assert attempt(simulator, REQUEST).outputs == {"y": 4}
     write_all(55)
     assert prepared(command, results="stdout").fingerprint() != simulator.fingerprint()
-    assert "has changed since the build began" in attempt(simulator, REQUEST).cause
+    with pytest.raises(UnreachableError, match="has changed since the build began"):
+        attempt(simulator, REQUEST)
+
+
+def test_text_that_a_here_document_would_alter_fails_the_run():
+    inputs = Inputs.of({"name": Choice(["two words", "one"])})
+    simulator = prepared("cat <<END\n{{ name }}\nEND", inputs=inputs)
+    assert "Use a template" in attempt(simulator, Request(0, np.zeros(1), {"name": "a b"}, 0)).cause
 
 
 def test_cores_reach_threaded_and_mpi_programs():

@@ -2,6 +2,8 @@
 
 import errno
 import functools
+import importlib
+import sys
 import threading
 from collections import namedtuple
 from decimal import Decimal
@@ -185,6 +187,16 @@ def test_an_edit_during_a_build_reaches_no_worker(tmp_path):
     packed = cloudpickle.dumps(Function.from_reference("beam.py:f", tmp_path))
     (tmp_path / "beam.py").write_text(text.replace("return 1", "return 2"))
     assert attempt(cloudpickle.loads(packed), REQUEST).outputs == {"y": 1}
+
+
+def test_a_worker_runs_a_module_as_it_is_in_this_process(tmp_path, monkeypatch):
+    (tmp_path / "tuned.py").write_text("GAIN = 1\ndef f(length, load):\n    return GAIN\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("tuned")
+    module.GAIN = 5
+    packed = cloudpickle.dumps(Function(module.f))
+    del sys.modules["tuned"]
+    assert attempt(cloudpickle.loads(packed), REQUEST).outputs == {"y": 5}
 
 
 def test_what_cannot_reach_a_worker_is_refused_with_the_way_out():
