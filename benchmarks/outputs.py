@@ -47,7 +47,9 @@ def unit_inputs(dimension: int) -> dict[str, Any]:
 
 def build(simulator: Callable[..., Any], dimension: int, budget: int, **settings: Any) -> Any:
     inputs = unit_inputs(dimension)
-    return sg.build(simulator, inputs, budget=budget, executor="inline", store=False, **settings)
+    return sg.build(
+        simulator, inputs, budget=budget, executor="inline", store=False, progress=False, **settings
+    )
 
 
 def noisy(series: Callable[[Matrix], Matrix], kind: str) -> Callable[..., Vector]:

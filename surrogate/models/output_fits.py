@@ -1,6 +1,6 @@
 """The scalar fits that one output needs, asked for in rounds so that they can run side by side."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -14,11 +14,12 @@ from surrogate.models.constant import FittedConstant, varies
 Effort: TypeAlias = Literal["thorough", "update", "reuse"]
 
 # The variance that compression may lose, as a share of the components' own squared error.
-LOSS = {"thorough": 0.1, "update": 0.5, "reuse": 0.5}
-FIRST_ROUND = 2
+LOSS = {"thorough": 0.1, "update": 0.7, "reuse": 0.7}
 PATIENCE = 4  # unpredictable components in a row, after which no more are tried
-LESSER: dict[Effort, Effort] = {"thorough": "update", "update": "reuse", "reuse": "reuse"}
-FULL_EFFORT = 2  # how many components, those with the largest errors, get the effort asked for
+
+# How many components have their form searched for at each refit, and how many others try it on.
+LEADERS = {"thorough": 2, "update": 1, "reuse": 0}
+FOLLOWERS = {"thorough": 64, "update": 2, "reuse": 0}
 
 
 class Job(NamedTuple):
@@ -38,9 +39,11 @@ class Parts:
     components: tuple[FittedModel, ...]
     lost: Vector
     lost_noise: float = 0.0
+    compressed: bool = False
 
 
 Rounds: TypeAlias = Generator[list[Job], list[FittedModel], Parts]
+_Steps: TypeAlias = Generator[list[Job], list[FittedModel], None]
 
 
 def fit_separately(table: Matrix, points: int, before: Parts | None, effort: Effort) -> Rounds:
@@ -54,58 +57,89 @@ def fit_separately(table: Matrix, points: int, before: Parts | None, effort: Eff
         return Parts(
             offset, basis, (FittedConstant.of(float(table[0, 0]), points),), np.zeros(size)
         )
-    earlier, _ = _nearest(basis, before)
+    earlier = (
+        {}
+        if before is None
+        else dict(zip(map(bytes, before.basis), before.components, strict=True))
+    )
+    starts = [earlier.get(bytes(row)) for row in basis]
     fits = yield [
-        Job(table[:, j], start, effort) for j, start in zip(columns, earlier, strict=True)
+        Job(table[:, j], None if isinstance(start, FittedConstant) else start, effort)
+        for j, start in zip(columns, starts, strict=True)
     ]
     return Parts(offset, basis, tuple(fits), np.zeros(size))
 
 
-def fit_compressed(compression: Compression, before: Parts | None, effort: Effort) -> Rounds:
-    """Principal components, added until the rest is small beside their error or unpredictable."""
-    earlier, signs = _nearest(compression.basis, before)
-    basis = compression.basis * signs[:, None]
-    if before is None or earlier[0] is None:
-        count = min(FIRST_ROUND, len(basis))
-    else:
-        count = min(len(before.components), compression.needed(_allowed(before.components, effort)))
-    urgent = np.argsort([-(start.rmse if start else np.inf) for start in earlier[:count]])
-    fits: list[FittedModel] = []
-    while len(fits) < count:
-        jobs = []
-        for k in range(len(fits), count):
-            start = earlier[k] or (fits[-1] if fits else None)
-            full = start is None or k in urgent[:FULL_EFFORT]
-            # Scores are not centred, so that an output that only scales keeps its true zero.
-            jobs.append(
-                Job(compression.table @ basis[k], start, effort if full else LESSER[effort])
-            )
-        fits += yield jobs
-        explained = compression.explained(fits, signs)
-        if count > PATIENCE and explained[-PATIENCE:].max() < UNPREDICTABLE:
-            break
-        count = min(compression.needed(_allowed(fits, effort)), count + max(2, count // 2))
-    kept = len(fits)
-    if not compression.exact:  # the last components may be nothing but noise
-        kept = 1 + int(np.flatnonzero(explained >= UNPREDICTABLE).max(initial=0))
-    rest = compression.remainder(kept, float(np.clip(explained[-2:].mean(), 0, 1)))
-    offset = compression.centre - compression.centre @ basis[:kept].T @ basis[:kept]
-    return Parts(offset, basis[:kept], tuple(fits[:kept]), rest.lost, rest.noise)
+class CompressedFit:
+    """Principal components, added until the rest is small beside their error, or unpredictable.
 
-
-def _allowed(fits: "list[FittedModel] | tuple[FittedModel, ...]", effort: Effort) -> float:
-    return LOSS[effort] * sum(fit.rmse**2 for fit in fits)
-
-
-def _nearest(basis: Matrix, before: Parts | None) -> tuple[list[FittedModel | None], Vector]:
-    """For each direction, the earlier component most like it, and the sign that makes it so.
-
-    Principal directions flip and change places as runs are added.
+    Searching for a model's form (a kernel, a set of terms) takes far longer than solving for its
+    coefficients, and the components of one output tend to share a form. So if `thrifty`, only the
+    components with the largest errors are searched, and the others borrow what they find.
     """
-    if before is None or isinstance(before.components[0], FittedConstant):
-        return [None] * len(basis), np.ones(len(basis))
-    overlap = basis @ before.basis.T
-    match = np.abs(overlap).argmax(axis=1)
-    best = overlap[np.arange(len(basis)), match]
-    starts = [before.components[k] if like else None for k, like in zip(match, best, strict=True)]
-    return starts, np.where(best < 0, -1.0, 1.0)
+
+    def __init__(
+        self, compression: Compression, before: Parts | None, effort: Effort, thrifty: bool
+    ) -> None:
+        self.compression, self.effort, self.thrifty = compression, effort, thrifty
+        self.signs = np.ones(len(compression.basis))
+        self.starts: list[FittedModel] = []
+        self.fits: list[FittedModel] = []
+        if before is not None and before.compressed:
+            # Directions flip and change places, so each starts from the earlier one most like it.
+            overlap = compression.basis @ before.basis.T
+            match = np.abs(overlap).argmax(axis=1)
+            self.signs = np.where(overlap[np.arange(len(match)), match] < 0, -1.0, 1.0)
+            count = min(len(before.components), self._needed(before.components))
+            self.starts = [before.components[k] for k in match[:count]]
+        self.basis = compression.basis * self.signs[:, None]
+
+    def rounds(self) -> Rounds:
+        if self.starts:
+            self.fits = yield [self._job(k, start, "reuse") for k, start in enumerate(self.starts)]
+        else:
+            first = range(min(len(self.basis), max(LEADERS[self.effort], 1)))
+            self.fits = yield [self._job(k, None, self.effort) for k in first]
+        yield from self._extend()
+        if self.starts or self.effort == "thorough":
+            yield from self._search()
+            yield from self._extend()
+
+        compression, kept = self.compression, len(self.fits)
+        explained = compression.explained(self.fits, self.signs)
+        if not compression.exact:  # the last components may be nothing but noise
+            kept = 1 + int(np.flatnonzero(explained >= UNPREDICTABLE).max(initial=0))
+        rest = compression.remainder(kept, float(np.clip(explained[-2:].mean(), 0, 1)))
+        basis = self.basis[:kept]
+        offset = compression.centre - compression.centre @ basis.T @ basis
+        return Parts(offset, basis, tuple(self.fits[:kept]), rest.lost, rest.noise, True)
+
+    def _extend(self) -> _Steps:
+        while (count := len(self.fits)) < (needed := self._needed(self.fits)):
+            explained = self.compression.explained(self.fits, self.signs)
+            if count > PATIENCE and explained[-PATIENCE:].max() < UNPREDICTABLE:
+                return
+            more = range(count, min(needed, count + max(2, count // 2)))
+            self.fits += yield [self._job(k, self.fits[-1], "reuse") for k in more]
+
+    def _search(self) -> _Steps:
+        worst_first = np.argsort([-fit.rmse for fit in self.fits]).tolist()
+        leaders = worst_first[: LEADERS[self.effort] if self.thrifty else None]
+        found = yield [self._job(k, self.fits[k], self.effort) for k in leaders]
+        for k, fit in zip(leaders, found, strict=True):
+            self.fits[k] = fit
+        followers = worst_first[len(leaders) :][: FOLLOWERS[self.effort]]
+        nearest = [min(leaders, key=lambda leader: abs(leader - k)) for k in followers]
+        tried = yield [
+            self._job(k, self.fits[leader], "reuse")
+            for k, leader in zip(followers, nearest, strict=True)
+        ]
+        for k, fit in zip(followers, tried, strict=True):
+            self.fits[k] = min(self.fits[k], fit, key=lambda fit: fit.rmse)
+
+    def _job(self, k: int, start: FittedModel | None, effort: Effort) -> Job:
+        # Scores are not centred, so that an output that only scales keeps its true zero.
+        return Job(self.compression.table @ self.basis[k], start, effort)
+
+    def _needed(self, fits: Sequence[FittedModel]) -> int:
+        return self.compression.needed(LOSS[self.effort] * sum(fit.rmse**2 for fit in fits))

@@ -1,6 +1,6 @@
 """All the outputs of a simulator, each as a few components that scalar models fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -12,12 +12,13 @@ from surrogate.models.base import FitContext, FittedModel, Model, Observations, 
 from surrogate.models.components import Compression, fitted_separately
 from surrogate.models.constant import FittedConstant
 from surrogate.models.failures import FailureRegion, failure_region
-from surrogate.models.output_fits import Job, Parts, Rounds, fit_compressed, fit_separately
+from surrogate.models.output_fits import CompressedFit, Job, Parts, Rounds, fit_separately
 from surrogate.numerics.groups import equal_rows
 from surrogate.runs import Axis, Runs
 from surrogate.saved import Saved
 
 ENOUGH_POINTS_IF_NOTHING_VARIES = 100
+SLOW_RUN = 2.0  # seconds; from here on runs are the wait, so every component gets full effort
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,28 +181,21 @@ def fit_surrogate(
     failures = failure_region(inputs, runs.points[~runs.pending], runs.failed[~runs.pending])
 
     rounds: dict[str, Rounds] = {}
-    compressed = {}
+    thrifty = bool(np.median(runs.seconds[done]) < SLOW_RUN)
     for name, values in runs.outputs.items():
         table = values[done].reshape(len(points), -1)
         last = previous.outputs.get(name) if previous else None
-        before = last and Parts(last.offset, last.basis, last.components, last.lost)
-        ordered = any(axis.values is not None for axis in runs.axes.get(name, ()))
-        compressed[name] = not fitted_separately(table, ordered)
-        rounds[name] = (
-            fit_compressed(Compression.of(table, first, group), before, context.effort)
-            if compressed[name]
-            else fit_separately(table, len(first), before, context.effort)
-        )
+        before = last and Parts(**{part.name: getattr(last, part.name) for part in fields(Parts)})
+        if fitted_separately(table, any(a.values is not None for a in runs.axes.get(name, ()))):
+            rounds[name] = fit_separately(table, len(first), before, context.effort)
+        else:
+            compression = Compression.of(table, first, group)
+            rounds[name] = CompressedFit(compression, before, context.effort, thrifty).rounds()
 
     observe = partial(Observations.of, inputs, points, weight=runs.weight[done], failures=failures)
     parts = _fit_in_rounds(rounds, model, observe, context)
     outputs = {
-        name: FittedOutput(
-            values.shape[1:],
-            runs.axes.get(name, ()),
-            **vars(parts[name]),
-            compressed=compressed[name],
-        )
+        name: FittedOutput(values.shape[1:], runs.axes.get(name, ()), **vars(parts[name]))
         for name, values in runs.outputs.items()
     }
     return Surrogate(inputs, outputs, failures, len(points))
