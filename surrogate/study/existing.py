@@ -13,6 +13,7 @@ import numpy as np
 from surrogate.arrays import Matrix
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
+from surrogate.models.gaps import UNTESTED_ERROR, why_untestable
 from surrogate.result.result import Result, load
 from surrogate.runs import Outcome
 from surrogate.store.files import UNFINISHED, make_folder, sync_folder
@@ -21,6 +22,8 @@ from surrogate.study.opening import StoreSetting, store_path
 from surrogate.tables.arrays import named_columns
 from surrogate.tables.runs import Correlation, Say, StatedInputs, read_runs, to_standard_error
 from surrogate.tables.spelling import listed
+
+_LEAST_SHARE = 0.02
 
 
 def fit(
@@ -59,7 +62,7 @@ def fit(
     space, outcomes = given_runs(
         table, inputs, outputs, correlation, along=along, sheet=sheet, say=say
     )
-    _check_coverage(space, np.array([o.point for o in outcomes if not o.cause]))
+    _check_coverage(space, np.array([o.point for o in outcomes if not o.cause]), say)
 
     def fitted(at: Path | bool) -> Result:
         study = Study(space, budget=0, model=model, store=at, seed=seed)
@@ -102,8 +105,9 @@ def _is_store(path: str | os.PathLike[str]) -> bool:
     return os.path.isdir(Path(path).expanduser() / "journal")  # noqa: PTH112 - never raises
 
 
-def _check_coverage(inputs: Inputs, points: Matrix) -> None:
-    """The error is stated under the inputs' distribution, so the runs must reach most of it."""
+def _check_coverage(inputs: Inputs, points: Matrix, say: Say) -> None:
+    """The error is stated under the inputs' distribution, which the runs may not fill."""
+    short = []
     low, high = points.min(axis=0), points.max(axis=0)
     below, above = inputs.probabilities(np.array([low, high]))
     for column, (name, marginal) in enumerate(zip(inputs.columns, inputs.marginals, strict=True)):
@@ -119,18 +123,23 @@ def _check_coverage(inputs: Inputs, points: Matrix) -> None:
                 f'"{name}" is {low[column]:g} in every finished run, so its effect is unknown. '
                 "Add runs, or leave it out of the inputs."
             )
-        elif marginal.levels is None and above[column] - below[column] < _least_share(len(points)):
-            raise InputError(
-                f'The runs have "{name}" from {low[column]:.5g} to {high[column]:.5g}, which is '
-                f"only {above[column] - below[column]:.0%} of its stated distribution. No error "
-                "could be stated for the rest. Check its unit, state a distribution within that "
-                "range, or add runs with build(..., start_from=table)."
-            )
-
-
-def _least_share(count: int) -> float:
-    """Fair samples of this size span less of their distribution about once in 100,000."""
-    return min(0.5, max(1 - 14 / count, 0.01))
+        elif marginal.levels is None:
+            share = above[column] - below[column]
+            span = f'"{name}" only from {low[column]:.5g} to {high[column]:.5g}'
+            if share < _LEAST_SHARE:
+                raise InputError(
+                    f"The runs have {span}, which is {share:.0%} of its stated distribution. Check "
+                    "its unit, or add runs with build(..., start_from=table)."
+                )
+            if share < min(0.98, max(1 - 8 / len(points), 0.25)):  # seldom so in a fair sample
+                short.append(f"{span} ({share:.0%} of its distribution)")
+    if short:
+        say(
+            f"The runs have {', and '.join(short[:3])}. The error allows for reaching beyond, but "
+            "not for a change of behaviour there."
+        )
+    if why := why_untestable(inputs, points):
+        say(f"The error is a guess, and at least {UNTESTED_ERROR}: {why}.")
 
 
 def _refuse_to_lose(path: Path, outcomes: Sequence[Outcome], replace: bool) -> None:

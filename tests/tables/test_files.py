@@ -162,7 +162,14 @@ def test_a_pickled_zarr_array_is_not_read():
     dataset().to_zarr("runs.zarr", consolidated=False, zarr_format=2)
     metadata = Path("runs.zarr/y/.zarray")
     metadata.write_text(
-        json.dumps(json.loads(metadata.read_text()) | {"compressor": {"id": "pickle"}})
+        json.dumps(
+            json.loads(metadata.read_text())
+            | {
+                "dtype": "|O",
+                "fill_value": None,
+                "filters": [{"id": "vlen-utf8"}, {"id": "pickle"}],
+            }
+        )
     )
     with pytest.raises(InputError, match="could run code"):
         rows_in("runs.zarr")

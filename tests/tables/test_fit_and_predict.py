@@ -64,7 +64,7 @@ def test_repeated_rows_are_replicates_that_measure_the_noise():
 @pytest.mark.parametrize(
     ("table", "inputs", "words"),
     [
-        (TABLE, STATED | {"a": (0, 1000)}, "only 0% of its stated"),
+        (TABLE, STATED | {"a": (0, 1000)}, "is 0% of its stated"),
         (TABLE.assign(a=0.5), STATED, "its effect is unknown"),
         (TABLE.assign(a="oak"), STATED | {"a": sg.Choice(["oak", "ash"])}, 'has "ash"'),
     ],

@@ -1,0 +1,111 @@
+"""The error of a model whose runs were chosen by someone else, and may leave gaps.
+
+Leaving out one run at a time tests a model only where there are runs. A table may stop short of
+the inputs' range, or hold an input at a few levels. So the model is fitted again with a like gap
+cut out of the table, and what that costs is added to its stated error.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surrogate.arrays import Mask, Matrix, Vector
+from surrogate.errors import TooFewRunsError
+from surrogate.inputs import Inputs
+from surrogate.models.base import FitContext, FittedModel, Model, Observations
+
+#: Where no test is possible, the error over the standard deviation is stated as at least this.
+UNTESTED_ERROR = 0.3
+_HELD_SHARE = 0.3
+_MOST_LEVELS = 12
+_MOST_TESTS_OF_LEVELS = 6
+# A missing level doubles the spacing, which multiplies the error by 4 on a smooth curve.
+_LEVEL_WEIGHT = 1 / 4**2
+
+
+@dataclass(frozen=True)
+class MindingGaps(Model):
+    """`model`, with an error that counts the gaps. What it returns is that model's own fit."""
+
+    model: Model
+
+    def fit(self, data: Observations, context: FitContext) -> FittedModel:
+        fitted = self.model.fit(data, context)
+        afresh = replace(context, previous=None, effort="update")
+        variance, untested = fitted.rmse**2, why_untestable(data.inputs, data.x) is not None
+        for held, weight in [*_edge_test(data), *_level_tests(data)]:
+            try:
+                guess = self.model.fit(_without(data, held), afresh).predict(data.x[held])
+            except TooFewRunsError:
+                untested = True
+                continue
+            usual = np.mean((fitted.held_out[held] - data.y[held]) ** 2)
+            variance += weight * max(np.mean((guess - data.y[held]) ** 2) - usual, 0)
+        rmse = max(float(np.sqrt(variance)), UNTESTED_ERROR * fitted.sd * untested)
+        return fitted if rmse <= fitted.rmse else replace(fitted, rmse=rmse)
+
+
+def why_untestable(inputs: Inputs, x: Matrix) -> str | None:
+    """What the points (m, d) can say nothing about, whichever of them are left out."""
+    levels = [np.unique(column, return_counts=True) for column in x.T]
+    for name, discrete, (values, _) in zip(inputs.columns, inputs.discrete, levels, strict=True):
+        if len(values) == 2 and not discrete:
+            return f'"{name}" has only two values, so what lies between them is unknown'
+    commonest = np.array([values[counts.argmax()] for values, counts in levels])
+    if x.shape[1] > 1 and (x != commonest).sum(axis=1).max() == 1:
+        return "the runs vary one input at a time, so how the inputs act together is unknown"
+    return None
+
+
+def _edge_test(data: Observations) -> Iterator[tuple[Mask, float]]:
+    """The runs nearest to where the table stops short, and the weight of their squared error.
+
+    That is the share of the distribution beyond the table, times the square of how much further
+    the model must reach there than in the test.
+    """
+    continuous, count = ~data.inputs.discrete, len(data.x)
+    runs = data.inputs.scaling(data.x)[:, continuous]
+    wanted = data.inputs.scaling(data.reference(1024))[:, continuous]
+    if count >= 10 * runs.shape[1] > 10:  # inputs that moved together leave a gap across them
+        axes = np.linalg.eigh(np.cov(runs.T)).eigenvectors
+        runs, wanted = np.hstack([runs, runs @ axes]), np.hstack([wanted, wanted @ axes])
+    runs, wanted = np.hstack([runs, -runs]), np.hstack([wanted, -wanted])
+    # A fair sample leaves a share s beyond its greatest value with probability (1 - s)^count.
+    chance = max(1 - (0.02 / max(runs.shape[1], 1)) ** (1 / count), 0.005)
+    short = np.mean(wanted > runs.max(axis=0), axis=0) > chance
+    if not short.any():
+        return
+    runs, wanted = runs[:, short], wanted[:, short]
+    scale = np.ptp(runs, axis=0) + 1e-12
+
+    def beyond(points: Matrix, known: Matrix) -> Vector:
+        return np.asarray(((points - known.max(axis=0)) / scale).max(axis=1))
+
+    nearness = beyond(runs, runs)
+    held = nearness >= np.quantile(nearness, 1 - _HELD_SHARE)
+    if held.mean() > 0.7:  # a grid, whose runs are nearly all on an edge
+        held = runs[:, 0] >= np.quantile(runs[:, 0], 1 - _HELD_SHARE)
+        held &= runs[:, 0] > runs[:, 0].min()
+    needed = np.mean(np.maximum(beyond(wanted, runs), 0) ** 2)
+    if held.any():
+        tested = np.mean(np.maximum(beyond(runs[held], runs[~held]), 0) ** 2)
+        yield held, float(needed / max(tested, needed / 100))
+
+
+def _level_tests(data: Observations) -> Iterator[tuple[Mask, float]]:
+    """For each continuous input that was run at a few levels, the runs at some inner ones."""
+    tests = []
+    for column in data.x.T[~data.inputs.discrete]:
+        levels = np.unique(column)
+        if 3 <= len(levels) <= min(len(column) / 2, _MOST_LEVELS):
+            tests.append(np.isin(column, levels[1:-1][::-3]))
+    # Where there are many, those with the most effect on the output stand for all.
+    tests.sort(key=lambda held: -abs(data.y[held].mean() - data.y[~held].mean()))
+    for held in tests[:_MOST_TESTS_OF_LEVELS]:
+        yield held, _LEVEL_WEIGHT
+
+
+def _without(data: Observations, held: Mask) -> Observations:
+    names = ("x", "y", "count", "scatter", "weight")
+    return replace(data, **{name: getattr(data, name)[~held] for name in names})
