@@ -1,7 +1,7 @@
 """A fitted Gaussian process."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,11 @@ class FittedProcess(FittedModel):
     @property
     def cautious_error(self) -> float:
         return (1.4 + 10 / len(self.held_out)) * self.error
+
+    def with_rmse(self, rmse: float) -> "FittedProcess":
+        """The same model, with its stated error and spread scaled to `rmse`."""
+        calibration = self.calibration.scaled((rmse / self.rmse) ** 2)
+        return replace(self, rmse=rmse, calibration=calibration)
 
     def predict(self, x: Matrix) -> Vector:
         return self._in_blocks(self._predict, x)

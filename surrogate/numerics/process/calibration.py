@@ -29,12 +29,17 @@ class Calibration(Saved):
         variance = np.maximum(1 / fit.precision - noise, 1e-6 / fit.precision)
         return cls(seen, fit.output_variance(fit.held_out, variance), noise_share)
 
+    def scaled(self, factor: float) -> "Calibration":
+        return Calibration(self.seen * factor, self.expected, self.noise_share)
+
     def squared_error(self, posterior: Posterior, at: Projection) -> Vector:
-        """The posterior variance of y, scaled by seen over expected where it draws its data from."""
+        """The variance of y, scaled by seen over expected at the observations that it draws on."""
         unresolved = (1 - self.noise_share) * posterior.kernel.white(at.features)
         influence = posterior.influence(at) ** 2
-        excess: Vector = influence @ self.seen / (influence @ self.expected)
-        return excess * posterior.output_variance(at.mean, at.variance + unresolved)
+        variance = posterior.output_variance(at.mean, at.variance + unresolved)
+        # On a plateau next to nothing is expected, and a ratio to that would have no limit.
+        expected = np.maximum(influence @ self.expected, variance / 2)
+        return np.asarray(variance * (influence @ self.seen) / expected)
 
 
 def search_optimism(observations: int) -> float:

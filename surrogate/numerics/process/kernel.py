@@ -162,6 +162,20 @@ class Kernel(Saved):
             return bent
         return np.hstack([bent, np.arcsinh(bent @ self.folds[:, :-1].T + self.folds[:, -1])])
 
+    def softened(self, t: Matrix) -> "Kernel":
+        """With no fold so steep that its front falls between the observations at t.
+
+        Such a fold fits a jump perfectly wherever in the gap it lies, and hides that doubt.
+        """
+        steepness = np.linalg.norm(self.folds[:, :-1], axis=1)
+        if not np.any(steepness > 4):
+            return self
+        n, d = t.shape
+        away = np.sort(np.abs(np.sinh(self.features(t)[:, d:])), axis=0)
+        reach = away[min(max(2 * d + 2, n // 8), n // 2)]
+        factor = np.minimum(1, np.maximum(2 / reach, 4 / steepness))
+        return replace(self, folds=self.folds * factor[:, None])
+
     def unfolded(self, features: Matrix, slopes: Matrix) -> Matrix:
         """Derivatives with respect to z, from those with respect to all the features."""
         d = len(self.bends)

@@ -1,11 +1,17 @@
 """Outputs that rest on a floor or a ceiling, as y = clip(f, floor, ceiling) for a smooth f."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import erfcx
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.numerics.process.posterior import Posterior
+from surrogate.numerics.process.kernel import Kernel
+from surrogate.numerics.process.link import Link
+from surrogate.numerics.process.population import conditioned
+from surrogate.numerics.process.posterior import MOST_TUNED, Posterior, Sample
 from surrogate.numerics.process.selection import Conditioning
+from surrogate.numerics.process.tuning import tuned
 
 SAFE = 1.5  # standard deviations by which f must be expected past a bound, to need no help
 
@@ -19,6 +25,20 @@ def plateau_bounds(y: Vector) -> Vector:
     return np.where(flat & (not few_values), ends, [-np.inf, np.inf])
 
 
+def uncovered(kernel: Kernel, observed: Sample, steps: int = 0) -> Sample:
+    """With values of f in place of those on a plateau, or without those that need none.
+
+    `kernel` is first tuned for `steps` on the other observations.
+    """
+    flat = np.isin(observed.y, observed.bounds)
+    if not flat.any():
+        return observed
+    off, y = observed.rows(np.flatnonzero(~flat)), observed.y.copy()
+    fit = conditioned(replace(kernel, link=Link.identity()), off.subset(MOST_TUNED))
+    y[flat] = hidden_values(tuned(fit, steps), observed.t[flat], y[flat], np.sign(y[flat] - 0.5))
+    return replace(observed, y=y).rows(np.flatnonzero(np.isfinite(y)))
+
+
 def hidden_values(posterior: Posterior, t: Matrix, y: Vector, side: Vector) -> Vector:
     """Values of f at points t whose y is on the floor (`side` -1) or the ceiling (1).
 
@@ -27,7 +47,7 @@ def hidden_values(posterior: Posterior, t: Matrix, y: Vector, side: Vector) -> V
     """
     at = posterior.at(t)
     known, mean, values = Conditioning(posterior, at), at.mean.copy(), np.full(len(y), np.nan)
-    for _ in range(len(y)):
+    for _ in range(min(len(y), MOST_TUNED)):
         sd = np.sqrt((known.variance + known.floor) * posterior.scale)
         margin = np.where(np.isnan(values), side * (mean - y) / sd, np.inf)
         worst = int(np.argmin(margin))

@@ -13,8 +13,7 @@ from surrogate.numerics.process.search import improved, pruned, with_remainder
 from surrogate.numerics.process.tuning import Fit, tuned
 from surrogate.numerics.stacking import nearest_shares, stacking_weights
 
-LAST_RESTART = 130  # with more observations, a simple kernel no longer overtakes an evolved one
-MOVES_PER_DOUBLING = 7  # of the observations, for each of up to 6 inputs
+MOVES_PER_DOUBLING = 7  # of the observations, for each input, counting 3 to 6 of them
 
 
 def conditioned(kernel: Kernel, sample: Sample) -> Fit:
@@ -52,7 +51,9 @@ class Population:
     def searched(self, doublings: float, rng: Generator) -> "Population":
         """After as many moves as that much growth of the sample deserves, most on the best fits."""
         fits, (n, d) = list(self.fits), self.fits[0].sample.t.shape
-        moves = int(MOVES_PER_DOUBLING * doublings * min(d, 6) * min(1, 100 / n) + rng.random())
+        moves = int(
+            MOVES_PER_DOUBLING * doublings * np.clip(d, 3, 6) * min(1, 100 / n) + rng.random()
+        )
         if moves:
             odds = self.mixture() + 0.15
             for index in rng.choice(len(fits), moves, p=odds / odds.sum()):

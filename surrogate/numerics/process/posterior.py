@@ -23,6 +23,7 @@ class Sample(Saved):
     `bounds`, which are infinite unless it has a plateau.
     """
 
+    index: Integers  # of each observation, among all that there are
     t: Matrix
     y: Vector
     count: Integers
@@ -38,8 +39,16 @@ class Sample(Saved):
         return np.clip(self.y, *self.bounds)
 
     def rows(self, chosen: Integers) -> "Sample":
-        t, y, count, scatter = (a[chosen] for a in (self.t, self.y, self.count, self.scatter))
-        return Sample(t, y, count, scatter, self.bounds)
+        columns = (self.index, self.t, self.y, self.count, self.scatter)
+        index, t, y, count, scatter = (column[chosen] for column in columns)
+        return Sample(index, t, y, count, scatter, self.bounds)
+
+    def subset(self, size: int) -> "Sample":
+        """At most `size` rows, from all over, since tables often come sorted."""
+        if size >= len(self):
+            return self
+        lot = np.random.default_rng(0).random(self.index.max() + 1)[self.index]
+        return self.rows(np.sort(np.argsort(lot)[:size]))
 
     def linked(self, link: Link) -> tuple[Vector, Vector, float]:
         """link(y) and its scatter, in a unit that makes the link's Jacobian 1, and that unit."""

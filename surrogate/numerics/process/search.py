@@ -76,6 +76,16 @@ def add_remainder(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     return with_remainder(fit, SMOOTHNESS[rng.choice([0, 0, 1, 2])], rng.normal(0, 0.5))
 
 
+def resolve_white(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Explain what passes for noise as fine detail, if there is much of it."""
+    if np.median(fit.white * fit.precision) < 0.1 or fit.sample.count.max() > 1:
+        return None
+    n, d = fit.sample.t.shape
+    kernel = with_remainder(fit, "matern32", rng.uniform(0.3, 0.8) * np.log(n) / d)
+    white = kernel.terms[0]
+    return kernel.with_term(0, replace(white, log_height=white.log_height - 2))
+
+
 def change_smoothness(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     shape = fit.kernel.terms[index].shape
     other = SMOOTHNESS[rng.choice([0, 2])] if shape == "matern52" else "matern52"
@@ -141,6 +151,7 @@ MOVES: tuple[Move, ...] = (
     add_likeliest_term,
     widen,
     add_remainder,
+    resolve_white,
     change_smoothness,
     add_patch,
     add_window,
@@ -164,7 +175,7 @@ def better_of(fit: Fit, kernel: Kernel | None) -> Fit:
     """`kernel`, tuned and pruned, if its evidence is clearly above that of `fit`."""
     if kernel is None:
         return fit
-    trial = tuned(Fit(kernel, fit.sample), 12, rival=fit.cost)
+    trial = tuned(Fit(kernel.softened(fit.sample.t), fit.sample), 12, rival=fit.cost)
     if trial.cost > fit.cost + 3:
         return fit
     trial = pruned(trial)

@@ -12,12 +12,11 @@ from surrogate.numerics.process.posterior import Posterior, Sample
 
 @dataclass(frozen=True, eq=False)
 class SparseFit:
-    """`mean` and `weights` stand in for the posterior's own. The rest are for each observation."""
+    """`weights` stand in for the posterior's own. The rest are for each observation."""
 
-    mean: float
     weights: Vector
     held_out: Vector  # the linked value, predicted from the others
-    variance: Vector  # of that prediction's residual, white included
+    white_share: Vector  # of that prediction's squared residual, the share expected of white
 
 
 def sparse_fit(centres: Posterior, sample: Sample) -> SparseFit:
@@ -32,7 +31,8 @@ def sparse_fit(centres: Posterior, sample: Sample) -> SparseFit:
     g = centres.kernel.link(sample.y)[0] / centres.unit - centres.mean
     blocks = np.array_split(np.arange(len(sample)), 1 + len(sample) // 2000)
     missed = basis.at(sample.t[:: 1 + len(sample) // 500]).variance.mean()
-    variance = centres.kernel.white(centres.kernel.features(sample.t)) / sample.count + missed
+    own = centres.kernel.white(centres.kernel.features(sample.t)) / sample.count
+    variance = own + missed
 
     def design(rows: Integers) -> Matrix:
         cross = basis.kernel.covariance(basis.features, basis.kernel.features(sample.t[rows]))
@@ -50,4 +50,4 @@ def sparse_fit(centres: Posterior, sample: Sample) -> SparseFit:
         kept[rows] = np.maximum(1 - leverage, 1e-6)
         residual[rows] = (block[:, m] - block[:, :m] @ coefficients) * np.sqrt(variance[rows])
     weights = solve_triangular(basis.factor, coefficients, lower=True, trans="T")
-    return SparseFit(centres.mean, weights, g + centres.mean - residual / kept, variance / kept)
+    return SparseFit(weights, g + centres.mean - residual / kept, own * kept / variance)

@@ -205,7 +205,7 @@ def tuned(fit: Fit, steps: int, enough: float = 0.1, rival: float = np.inf) -> F
             hoped = -gradient @ step
             if not hoped > enough:
                 return fit
-            trial = Fit(fit.kernel.moved(step * fit.prior_sd), fit.sample)
+            trial = Fit(fit.kernel.moved(step * fit.prior_sd).softened(fit.sample.t), fit.sample)
             if trial.cost < fit.cost:
                 break
             damping = 8 * damping + 4

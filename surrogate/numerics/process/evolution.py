@@ -1,0 +1,72 @@
+"""When to start afresh, to tune and to search, as the observations grow."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from surrogate.arrays import Matrix, Vector
+from surrogate.numerics.process.kernel import Kernel
+from surrogate.numerics.process.link import Link
+from surrogate.numerics.process.population import Population
+from surrogate.numerics.process.posterior import MOST_TUNED, Sample
+from surrogate.numerics.process.search import better_of, with_shape
+
+LAST_RESTART = 130  # with more observations, a fresh start seldom overtakes an evolved kernel
+MOST_SINGLES = 24
+
+
+def starting_kernels(straight: Vector, link: Link, search: bool) -> tuple[Kernel, ...]:
+    """A rough kernel and, for a search, an additive one and one in the logs of everything.
+
+    `straight` holds the bends that give the inputs in their own units.
+    """
+    rough = Kernel.simple("matern52", Link.identity(), straight)
+    if not search:
+        return (rough,)
+    smooth = Kernel.simple("gaussian", Link.identity(), straight)
+    additive = smooth.with_singles() if 1 < len(straight) <= MOST_SINGLES else smooth
+    return rough, additive, Kernel.simple("gaussian", link, 0 * straight)
+
+
+@dataclass(frozen=True, eq=False)
+class Evolution:
+    """Finds kernels for `sample`, from at most MOST_TUNED of its observations."""
+
+    sample: Sample
+    reference: Matrix
+    starts: tuple[Kernel, ...]
+    search: bool
+    rng: Generator
+
+    def tuned(self, kernels: Iterable[Kernel], steps: int, size: int = MOST_TUNED) -> Population:
+        return Population.of(kernels, self.sample.subset(size), self.reference, steps)
+
+    def from_scratch(self, doublings: float) -> Population:
+        """Grow the sample by doubling, since most of the searching is cheap on a part of it."""
+        sizes = [min(len(self.sample), MOST_TUNED)]
+        while sizes[0] > max(150, 16 * self.sample.t.shape[1]):
+            sizes.insert(0, sizes[0] // 2)
+        population = self.tuned(self.starts, 20, sizes[0])
+        if self.search:
+            population = population.pruned().searched(doublings, self.rng)
+        else:
+            (fit,) = population.fits
+            smoother = better_of(fit, with_shape(fit.kernel, 2, "gaussian"))
+            population = replace(population, fits=(smoother,))
+        for size in sizes[1:]:
+            population = self.tuned(population.kernels, 6, size).searched(self.search, self.rng)
+        return population
+
+    def continued(
+        self, kernels: Iterable[Kernel], before: int, now: int, thorough: bool
+    ) -> Population:
+        """From kernels that were found when there were `before` observations."""
+        population = self.tuned(kernels, 3)
+        # Early choices can mislead, so fresh starts get a chance while they are cheap.
+        milestone = int(np.emath.logn(1.5, now)) > int(np.emath.logn(1.5, before))
+        if (now <= LAST_RESTART or not self.search) and (thorough or milestone):
+            population = population.merged(self.from_scratch(thorough))
+        doublings = max(0, np.log2(now / before)) + 0.25 * thorough
+        return population.searched(self.search * doublings, self.rng)
