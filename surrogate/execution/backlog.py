@@ -30,7 +30,7 @@ class Backlog:
         self._finished: list[Outcome] = []
         self._interruptions: Counter[int] = Counter()
         self._losses: Counter[int] = Counter()
-        self._pace = math.inf  # seconds a run, lately
+        self._pace = math.inf  # seconds that a successful run has taken, lately
         self.fault: str | None = None
 
     def __len__(self) -> int:
@@ -70,8 +70,8 @@ class Backlog:
                 raise BuildError(self.fault)
         return finished
 
-    def settle(self, bundle: Sequence[Request], report: Report) -> None:
-        """Enter what came of a bundle. Its runs that have no outcome go back to the front."""
+    def settle(self, bundle: Sequence[Request], report: Report) -> list[Request]:
+        """Enter what came of a bundle, and return what is still going. The rest waits again."""
         unrecorded, fault = list(report.unrecorded), report.fault
         if report.interruption:
             unrecorded += self._give_up(report.interruption)
@@ -84,16 +84,19 @@ class Backlog:
                     "full, free some space. Then start the same build again to go on."
                 )
         outcomes = report.recorded + unrecorded
-        done = {outcome.index for outcome in outcomes}
+        done = {report.ongoing, *(outcome.index for outcome in outcomes)}
         with self._changed:
             self._waiting.extendleft(r for r in reversed(bundle) if r.index not in done)
             self._finished += outcomes
             self.fault = self.fault or fault
-            if outcomes:
-                # Quick to see that runs are slow, and slow to trust that they are quick.
-                pace = sum(outcome.seconds for outcome in outcomes) / len(outcomes)
+            # Quick to see that runs are slow, and slow to trust that they are quick.
+            if times := [outcome.seconds for outcome in outcomes if outcome.cause is None]:
+                pace = sum(times) / len(times)
                 self._pace = pace if self._pace == math.inf else max(pace, self._pace / 2)
+            if report.ongoing is not None:
+                self._pace = max(self._pace, 2 * SHARED_FSYNC)
             self._changed.notify_all()
+        return [request for request in bundle if request.index == report.ongoing]
 
     def recover(self, bundle: Sequence[Request]) -> list[Outcome]:
         """What a lost worker had recorded of its bundle, once its keeper has had its last word."""

@@ -21,7 +21,7 @@ from distributed import KilledWorker
 from surrogate.errors import BuildError
 from surrogate.execution.backlog import Backlog
 from surrogate.execution.duration import spoken
-from surrogate.execution.messages import Assignment
+from surrogate.execution.messages import Assignment, Report
 from surrogate.execution.site import Site, call, end_runs, make_runs
 from surrogate.runs import Request
 
@@ -135,23 +135,34 @@ class Dispatcher:
 
     async def _make(self, member: Member, bundle: list[Request]) -> None:
         began = time.monotonic()
-        try:
-            packed = cloudpickle.dumps(bundle)
-            report = await self._task(member, "runs", make_runs, member.site, packed)
-        except WorkerLostError:
-            report = None
-            self._readmit(member)
+        report = await self._report(member, make_runs, cloudpickle.dumps(bundle))
+        while report and (bundle := await self._settle(bundle, report)):
+            self.feed()
+            report = await self._report(member, Site.follow, report.ongoing)
         if report is None:
             seconds = time.monotonic() - began
             recovered = await asyncio.to_thread(self._backlog.recover, bundle)
             self._backlog.lose(bundle, recovered)
             if not recovered:
                 self._check_fit(bundle[0], seconds, began - member.joined)
-        elif report.interruption or (report.unrecorded and self._assignment.recorder):
-            await asyncio.to_thread(self._backlog.settle, bundle, report)
-        else:
-            self._backlog.settle(bundle, report)
         self._release(member)
+
+    async def _report(
+        self, member: Member, function: Callable[..., Report | None], argument: object
+    ) -> Report | None:
+        try:
+            report: Report | None = await self._task(
+                member, "runs", function, member.site, argument
+            )
+        except WorkerLostError:
+            self._readmit(member)
+            return None
+        return report
+
+    async def _settle(self, bundle: list[Request], report: Report) -> list[Request]:
+        if report.interruption or (report.unrecorded and self._assignment.recorder):  # these wait
+            return await asyncio.to_thread(self._backlog.settle, bundle, report)
+        return self._backlog.settle(bundle, report)
 
     def _check_fit(self, request: Request, seconds: float, age: float) -> None:
         """Stop if a run had a worker's whole life, and that was not enough."""

@@ -113,8 +113,7 @@ class Guarded(Serial):
             self._slot.start(bundle)
         try:
             if self._bundle and (report := self._slot.report(timeout)):
-                bundle, self._bundle = self._bundle, []
-                self._backlog.settle(bundle, report)
+                self._bundle = self._backlog.settle(self._bundle, report)
         except EOFError:
             bundle, self._bundle = self._bundle, []
             self._backlog.lose(bundle, self._backlog.recover(bundle))

@@ -4,12 +4,14 @@ It runs none of the user's code and has a session of its own, so it outlives bot
 simulator below it and `kill -9` of the worker above it, and can always end a run's processes.
 """
 
+import math
 import os
 import select
 import signal
 import sys
 import time
-from contextlib import nullcontext, suppress
+from collections import deque
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
@@ -52,7 +54,9 @@ class Keeper:
         self._child: Child | None = None
         self._report = Report()
         self._held: list[Outcome] = []
-        self._save_by = 0.0
+        self._bundle: deque[Request] = deque()
+        self._mark = ExitStack()
+        self._save_by = self._hand_back_at = math.inf
         self._leaving = self._signalled = False
         self._alarm, self._bell = os.pipe()
         os.set_blocking(self._bell, False)
@@ -73,27 +77,41 @@ class Keeper:
             self._end_child()
 
     def _make(self, bundle: list[Request]) -> Report:
-        self._report = report = Report()
+        self._report, self._bundle = Report(), deque(bundle)
         if self._child and self._child.exit_code() is not None:
             self._end_child()
         private = [self._parent.fileno(), self._alarm, self._bell]
         self._child = child = self._child or Child(self._assignment.simulator, private)
-        indices = [request.index for request in bundle]
-        with self._recorder.running(indices) if self._recorder else nullcontext():
-            try:
-                if child.loaded or self._load(child, bundle[0]):
-                    # Runs that prove slower than expected go back, for idle workers to share.
-                    end = time.monotonic() + 2 * BUNDLE
-                    for request in bundle:
-                        if self._leaving or not self._child or time.monotonic() > end:
-                            break
-                        self._take(self._run(child, request))
-            finally:
-                self._save()
-        return report
+        self._mark_running()
+        try:
+            if child.loaded or self._load(child, bundle[0]):
+                self._hand_back_at = time.monotonic() + 2 * BUNDLE if bundle[1:] else math.inf
+                while self._bundle and self._child and not self._leaving:
+                    self._take(self._run(child, self._bundle[0]))
+                    self._bundle.popleft()
+        finally:
+            self._hand_back_at = math.inf
+            self._save()
+            self._mark.close()
+        return self._report
+
+    def _mark_running(self) -> None:
+        with self._mark.pop_all():  # the old mark stays until the new one stands
+            if self._recorder:
+                indices = [request.index for request in self._bundle]
+                self._mark.enter_context(self._recorder.running(indices))
+
+    def _hand_back(self) -> None:
+        """Runs that were bundled as short have proved slow. Leave the rest to other workers."""
+        self._hand_back_at, self._bundle = math.inf, deque([self._bundle[0]])
+        self._save()
+        self._mark_running()
+        report, self._report = self._report, Report()
+        with suppress(ConnectionError):
+            self._parent.send(replace(report, ongoing=self._bundle[0].index))
 
     def _load(self, child: Child, first: Request) -> bool:
-        message = self._hear(child, None)
+        message = self._hear(child, math.inf)
         printed = child.take_output()
         if isinstance(message, Loaded):
             child.loaded = message
@@ -108,7 +126,7 @@ class Keeper:
 
     def _run(self, child: Child, request: Request) -> Outcome | Interruption | str:
         started, timeout, place = time.time(), self._assignment.timeout, ""
-        deadline = time.monotonic() + timeout if timeout else None
+        deadline = time.monotonic() + timeout if timeout else math.inf
         with suppress(ConnectionError):
             child.connection.send(request)
         while isinstance(message := self._hear(child, deadline), Log):
@@ -162,11 +180,13 @@ class Keeper:
         else:
             self._report.fault = result
 
-    def _hear(self, child: Child, deadline: float | None) -> Loaded | Log | Answer | int | None:
+    def _hear(self, child: Child, deadline: float) -> Loaded | Log | Answer | int | None:
         """The child's next message, or its exit code, or None at the deadline."""
         sources: list[Connection | int] = [child.connection, child.output]
         while True:
-            wake = min(deadline or float("inf"), self._save_by if self._held else float("inf"))
+            if time.monotonic() >= self._hand_back_at:
+                self._hand_back()
+            wake = min(deadline, self._save_by, self._hand_back_at)
             pause = 0 if self._signalled else min(1.0, max(0.0, wake - time.monotonic()))
             ready = self._ready(sources if self._leaving else [*sources, self._parent], pause)
             if child.connection in ready:
@@ -186,9 +206,9 @@ class Keeper:
                 sources and child.connection.poll()
             ):
                 return code
-            if self._held and time.monotonic() >= self._save_by:
+            if time.monotonic() >= self._save_by:
                 self._save()
-            if deadline and time.monotonic() >= deadline:
+            if time.monotonic() >= deadline:
                 return None
 
     def _part(self) -> None:
@@ -205,7 +225,7 @@ class Keeper:
         return ready
 
     def _save(self) -> None:
-        held, self._held = self._held, []
+        held, self._held, self._save_by = self._held, [], math.inf
         if held and self._recorder:
             with suppress(OSError):  # the driver tries in its turn, and reports the cause
                 self._recorder.record(held)

@@ -37,5 +37,7 @@ class Report:
     recorded: list[Outcome] = field(default_factory=list)
     unrecorded: list[Outcome] = field(default_factory=list)
     interruption: Interruption | None = None
+    #: A run that proved slow and is still going. A second report will tell of it.
+    ongoing: int | None = None
     #: Why no further run can be made.
     fault: str | None = None

@@ -25,6 +25,7 @@ class Site:
         self._lock = threading.Lock()
         self._slots: list[Slot] = []
         self._idle: list[Slot] = []
+        self._ongoing: dict[int, Slot] = {}
         self._closed = False
         _sites.add(self)
 
@@ -42,11 +43,19 @@ class Site:
                 self._slots = [slot for slot in self._slots if not slot.ended] + self._idle
             slot = self._idle.pop()
         slot.start(bundle)
+        return self._report(slot)
+
+    def follow(self, ongoing: int) -> Report | None:
+        return self._report(self._ongoing.pop(ongoing))
+
+    def _report(self, slot: Slot) -> Report | None:
         try:
             report = slot.report()
         except EOFError:
             return None
-        if not slot.ended:
+        if report and report.ongoing is not None:
+            self._ongoing[report.ongoing] = slot
+        elif not slot.ended:
             self._idle.append(slot)
         return report
 

@@ -105,6 +105,19 @@ def test_short_runs_are_recorded_while_a_slow_one_follows_them(bench):
         watcher.result()
 
 
+def test_a_slow_run_does_not_hold_up_those_bundled_with_it(guarded):
+    rig, executor = guarded
+    if executor.blocking:
+        pytest.skip("it has one slot")
+    until(lambda: rig.run(executor, "", "") and executor.capacity > 40)
+    slow, *others = rig.submit(executor, "hold", *[""] * 30)
+    assert [outcome.index for outcome in gather(executor, 30)] == others
+    assert rig.journal.still_running() == {slow}
+    rig.release(slow)
+    assert [outcome.index for outcome in gather(executor, 1)] == [slow]
+    assert {len(rig.attempts(index)) for index in [slow, *others]} == {1}
+
+
 def test_a_failure_has_its_cause_and_output_and_harms_no_other_run(bench, capfd):
     rig, executor = bench
     before, failed, exited, after = rig.run(executor, "print", "print raise", "sys.exit", "")

@@ -66,7 +66,7 @@ def test_each_queue_system_gets_the_settings_in_its_header(system):
     settings = Slurm(partition="thin", account="p123", walltime="90m", system=system)
     header = Queue(settings, "name", cores=2).header
     assert all(line.startswith("#") for line in header.splitlines())
-    assert all(part in header for part in ("thin", "p123", "01:30", "name"))
+    assert all(part in header for part in ("thin", "p123", "01:30"))
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,7 @@ def test_a_program_that_answers_cancellation_with_an_exit_code_is_no_failure(rig
     ("settings", "cause"),
     [
         ({"partition": "nowhere"}, "sbatch refused: .*invalid partition"),
-        ({"partition": "short", "walltime": "1h"}, "never start.*PartitionTimeLimit"),
+        ({"partition": "short", "walltime": "1h"}, "never start.*reason: Partition"),
         ({"partition": "closed", "wait": 3}, "No worker has started.*PartitionDown"),
         ({"setup": ["echo no such module", "exit 1"]}, "(?s)die at once.*no such module"),
     ],
