@@ -3,17 +3,23 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
+from surrogate.arrays import Matrix
 from surrogate.errors import InputError
 from surrogate.tables import limits
-from surrogate.tables.layout import TOP_ROWS, Row, table_from_rows
+from surrogate.tables.layout import GLANCE, TOP_ROWS, Row, table_from_rows
 from surrogate.tables.table import Table
 
+WORTH_PANDAS = 2_000_000  # bytes; a smaller file is read in the time that importing pandas takes
 SEPARATORS = "\t;|,"  # a comma comes last, since it may be a decimal mark
 
 
@@ -30,12 +36,38 @@ def read_delimited(path: Path, expected: Collection[str]) -> Table:
         cells = data.count(separator.encode()) if separator != " " else 0
         limits.check_limit(place, cells, limits.MOST_CELLS, "cells", limits.USE_ARRAYS)
         rows = _rows(_lines(data, place), separator, place)
-        return table_from_rows(rows, expected, place, separator)
+        quick = partial(_plain_numbers, data, separator) if len(data) > WORTH_PANDAS else None
+        return table_from_rows(rows, expected, place, separator, quick)
     except UnicodeDecodeError:
         raise InputError(
             f'{place} is not UTF-8 text. Save it as "CSV UTF-8", or give an Excel (.xlsx), '
             "NetCDF (.nc) or zarr file."
         ) from None
+
+
+def _plain_numbers(
+    data: bytes, separator: str, top: Sequence[Row], width: int, marks: set[str]
+) -> Matrix | None:
+    """The table's body, twenty times as fast, if it is full rows of plain numbers and no more."""
+    start = sum(map(len, islice(io.BytesIO(data), top[0][0] - 1)))
+    padded = (re.match(r"0\d", cell) for _, row in top for cell in row[:GLANCE])  # labels: "007"
+    if len(marks) != 1 or any(padded) or data.count(b"\r") != data.count(b"\r\n"):
+        return None
+    rows = data.count(b"\n", start) + (not data.endswith(b"\n"))
+    if data.count(separator.encode(), start) != rows * (width - 1) or rows > limits.MOST_ROWS:
+        return None
+    import pandas as pd
+
+    body = io.BytesIO(data)
+    body.seek(start)
+    with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
+        frame = pd.read_csv(body, sep=separator, decimal=min(marks), header=None)
+        if frame.shape == (rows, width) and all(kind.kind in "fi" for kind in frame.dtypes):
+            values: Matrix = frame.to_numpy(float)
+            # Not with a blank row, or with a gap that may only be spacing.
+            gaps = np.isnan(values).sum(axis=1).max()
+            return values if gaps < (1 if separator == " " else width) else None
+    return None
 
 
 def _lines(data: bytes, place: str) -> Iterator[str]:

@@ -1,12 +1,13 @@
 """From the rows of a text file or sheet to a table: the header, and what is not data."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from surrogate.arrays import Matrix
 from surrogate.errors import InputError
 from surrogate.tables import limits
 from surrogate.tables.column import CUT_SHORT, Column, Origin
@@ -57,9 +58,16 @@ def header_of(top: Sequence[Row], expected: Collection[str]) -> tuple[int, tuple
 
 
 def table_from_rows(
-    rows: Iterator[Row], expected: Collection[str], place: str, separator: str = ""
+    rows: Iterator[Row],
+    expected: Collection[str],
+    place: str,
+    separator: str = "",
+    all_at_once: Callable[[Sequence[Row], int, set[str]], Matrix | None] | None = None,
 ) -> Table:
-    """`rows` leaves out blank ones. They hold text if there is a `separator`, else any values."""
+    """`rows` leaves out blank ones. They hold text if there is a `separator`, else any values.
+
+    `all_at_once` may return all the data, given its first rows, its width and its decimal marks.
+    """
     top = [row for row in top_of(rows) if not _is_rule(row[1])]
     if not top:
         raise InputError(f"{place} is empty.")
@@ -76,13 +84,19 @@ def table_from_rows(
         at += 1
         units = [_unit(cell) for cell in top[at][1]] + units
         notes.append(f"Row {top[at][0]} is read as units: {listed(filter(None, units))}.")
-    data = _data_rows(chain(top[at + 1 :], rows), header, len(names), place, separator)
-    numbers, cells = _grid(data, len(names), np.dtypes.StringDType() if separator else object)
+    body, width = top[at + 1 :], len(names)
+    sample = [cell for _, row in body[: max(5, 2000 // width)] for cell in row[:2000]]
+    marks = decimal_marks(sample)
+    cells = all_at_once(body, width, marks) if all_at_once and body else None
+    if cells is not None:
+        numbers: Sequence[int] = range(body[0][0], body[0][0] + len(cells))
+    else:
+        data = _data_rows(chain(body, rows), header, width, place, separator)
+        numbers, cells = _grid(data, width, np.dtypes.StringDType() if separator else object)
     if not numbers:
         raise InputError(f"{place} has no rows of data below its column names in row {number}.")
 
-    sample = cells[: max(5, 2000 // len(names)), :2000].ravel().tolist()
-    origin = Origin(place, np.array(numbers), separator, decimal_marks(sample))
+    origin = Origin(place, np.array(numbers), separator, marks)
     columns: dict[str, Column] = {}
     repeated = set()
     for i, name in enumerate(names):

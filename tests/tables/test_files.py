@@ -15,12 +15,18 @@ from hypothesis import strategies as st
 
 from surrogate import InputError
 from surrogate.inputs import Inputs
-from surrogate.tables import limits
+from surrogate.tables import delimited, limits
 from surrogate.tables.points import points_of
 from surrogate.tables.runs import read_runs
 
 INPUTS = Inputs.of({"length": (0, 9), "load": (0, 9000)})
 ROWS = [[1.25, 1200, -0.5], [1.5, 950.5, 3]]
+
+
+@pytest.fixture(params=["as a small file", "as a large file"])
+def either_reader(request, monkeypatch):
+    if "large" in request.param:
+        monkeypatch.setattr(delimited, "WORTH_PANDAS", 0)
 
 
 def saved(content, name="runs.csv"):
@@ -66,7 +72,7 @@ def rows_in(name, inputs=INPUTS, **options):
     ],
 )
 @pytest.mark.parametrize("inputs", [INPUTS, ["length", "load"]])
-def test_text_as_people_save_it_gives_the_same_runs(text, inputs):
+def test_text_as_people_save_it_gives_the_same_runs(text, inputs, either_reader):
     assert rows_in(saved(text), inputs) == ROWS
 
 
@@ -102,7 +108,7 @@ def test_a_single_column_is_not_cut_at_its_decimal_commas(text):
         (bytes(range(256)), "not UTF-8"),
     ],
 )
-def test_doubtful_text_is_refused_with_its_cause(content, words):
+def test_doubtful_text_is_refused_with_its_cause(content, words, either_reader):
     with pytest.raises(InputError, match=words):
         rows_in(saved(content))
 
@@ -111,7 +117,7 @@ def test_doubtful_text_is_refused_with_its_cause(content, words):
     st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=1),
     st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", "|."]),
 )
-def test_numbers_come_back_to_the_last_bit(rows, dialect):
+def test_numbers_come_back_to_the_last_bit(either_reader, rows, dialect):
     separator, mark = dialect
     lines = [separator.join(map(repr, row)).replace(".", mark) for row in [(0.5, 0.5), *rows]]
     name = saved("\n".join([f"length{separator}load", *lines]))
@@ -246,3 +252,24 @@ def test_mangled_text_gives_finite_runs_or_a_refusal():
             )
             read += 1
     assert 30 < read < 570
+
+
+def test_large_and_small_files_are_read_alike_however_they_are_mangled(monkeypatch):
+    def read(worth_pandas):
+        monkeypatch.setattr(delimited, "WORTH_PANDAS", worth_pandas)
+        with suppress(InputError):
+            return repr(rows_in("runs.csv"))
+
+    rng = random.Random(1)
+    for _ in range(300):
+        text = rng.choice(
+            [
+                "length,load,y\n1.5,20,3\n2.5,30,4\n3,1,2\n",
+                "T\r\nlength;load;y\r\n1,5;20;3\r\n2;3;4",
+            ]
+        )
+        for _ in range(rng.randint(1, 2)):
+            at = rng.randrange(len(text) + 1)
+            text = text[:at] + rng.choice(PIECES) + text[at + rng.choice([0, 1, 2]) :]
+        saved(text)
+        assert read(0) == read(10**6), text
