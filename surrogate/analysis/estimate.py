@@ -8,9 +8,7 @@ from numpy.typing import ArrayLike
 
 from surrogate.arrays import Array
 
-# The half-width of a 90% interval, in standard errors: Student's t with 7 degrees of freedom,
-# since each standard error here is itself estimated, from 8 blocks of points or a few residuals.
-REACH = 1.895
+REACH = 1.645  # the half-width of a 90% interval, in standard errors
 
 
 class Estimate(np.float64):

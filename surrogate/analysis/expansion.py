@@ -9,6 +9,7 @@ from surrogate.analysis.response import Response
 from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 from surrogate.models.constant import FittedConstant
 from surrogate.models.polynomial_fitted import FittedPolynomial
+from surrogate.numerics.basis import Basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,6 @@ class Expansion:
     mean: Vector  # (k,)
     coefficients: Matrix  # (terms, k), without the constant
     columns: Integers  # (terms, width) the inputs in each term, padded with -1
-    dependent = False
 
     @classmethod
     def of(cls, response: Response) -> "Expansion | None":
@@ -51,14 +51,31 @@ class Expansion:
             row[: len(term)] = [column for column, _ in term]
         return cls(mean, np.reshape(list(terms.values()), (len(terms), len(components))), columns)
 
+    @classmethod
+    def of_terms(cls, basis: Basis, coefficients: Matrix) -> "Expansion":
+        """From components that share one basis, with `coefficients` (terms, k)."""
+        columns = np.append(basis.columns, -1)[basis.owner[basis.terms[1:]]]
+        return cls(coefficients[0], coefficients[1:], columns)
+
+    def within(self, group: Group) -> Mask:
+        """The terms in no input but the group's."""
+        return np.asarray((self._in(group) | (self.columns < 0)).all(axis=1))
+
+    def touching(self, group: Group) -> Mask:
+        """The terms in any of the group's inputs."""
+        return np.asarray(self._in(group).any(axis=1))
+
     def variance(self, count: int = 0) -> Array:
         return self._covariance(np.ones(len(self.columns), dtype=bool))
 
     def explained(self, group: Group, count: int = 0) -> Array:
-        return self._covariance(np.isin(self.columns, [-1, *group]).all(axis=1))
+        return self._covariance(self.within(group))
 
     def involved(self, group: Group, count: int = 0) -> Array:
-        return self._covariance(np.isin(self.columns, group).any(axis=1))
+        return self._covariance(self.touching(group))
+
+    def _in(self, group: Group) -> Mask:
+        return np.asarray((self.columns[..., None] == group).any(axis=2))
 
     def _covariance(self, terms: Mask) -> Array:
         return np.array([self.coefficients[terms].T @ self.coefficients[terms]] * 2)

@@ -24,7 +24,7 @@ class Moments:
     def of(cls, response: Response) -> "Moments":
         if expansion := Expansion.of(response):
             return cls(response, np.array([expansion.mean] * 2), expansion.variance())
-        count = response.affordable(0.5, 2**12, 2**18) // BLOCKS
+        count = response.affordable(0.3, 2**12, 2**18) // BLOCKS
         blocks = [
             np.vstack([response.scores(x) for x in response.sample(count, seed)])
             for seed in range(BLOCKS)

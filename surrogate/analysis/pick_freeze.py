@@ -40,15 +40,15 @@ class PickFreeze:
     The parts of the variance come as matrices (blocks, k, k) between the components.
     """
 
-    def __init__(self, response: Response) -> None:
+    def __init__(self, response: Response, model: Callable[[Matrix], Matrix]) -> None:
         from scipy.stats import qmc
 
         self.response = response
+        self.model = model
         self.mixer = Mixer(response.inputs)
-        self.dependent = response.failures is not None or bool(self.mixer.tied.any())
         self._engine = qmc.Sobol(2 * response.inputs.dimension, rng=0)
         self._rng = np.random.default_rng(0)
-        self._origin = response.scores(response.points[:64]).mean(axis=0)
+        self._origin = model(response.points[:64]).mean(axis=0)
         self._sides: list[_Side] = []
         self._differences: dict[Group, Array] = {}  # (2, n, k): for `explained` and `involved`
 
@@ -109,7 +109,10 @@ class PickFreeze:
         self._mean = sum(side.values.sum(axis=0) for side in sides) / working
 
     def _values(self, x: Matrix) -> Matrix:
-        return np.asarray(self.response.scores(x) - self._origin)
+        """In pieces that stay in the processor's cache."""
+        return (
+            np.vstack([self.model(x[i : i + 1024]) for i in range(0, len(x), 1024)]) - self._origin
+        )
 
     def _mixed(
         self,

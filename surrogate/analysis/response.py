@@ -35,6 +35,11 @@ class Response:
     def size(self) -> int:
         return len(self.output.offset)
 
+    @property
+    def dependent(self) -> bool:
+        """Whether correlation or a failure region ties the inputs together."""
+        return self.failures is not None or self.inputs.correlation is not None
+
     def scores(self, x: Matrix) -> Matrix:
         """The components' values (n, k)."""
         return np.column_stack([component.predict(x) for component in self.output.components])
@@ -83,7 +88,8 @@ class Response:
         """bᵀ C b (..., size) for each column b of the basis, from matrices C (..., k, k)."""
         basis = self.output.basis
         flat = covariance.reshape(-1, len(basis), len(basis))
-        values = np.array([np.einsum("kt,kt->t", matrix @ basis, basis) for matrix in flat])
+        pieces = np.array_split(flat, 1 + len(flat) * basis.size // BLOCK_ENTRIES)
+        values = np.vstack([np.einsum("mkt,kt->mt", piece @ basis, basis) for piece in pieces])
         return values.reshape(*covariance.shape[:-2], self.size)
 
     def shaped(self, value: Array, low: Array, high: Array) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from surrogate.analysis.estimate import REACH, estimate
 from surrogate.analysis.expansion import Expansion
+from surrogate.analysis.guided import Guided
 from surrogate.analysis.model_error import ModelError
 from surrogate.analysis.pick_freeze import Group, PickFreeze
 from surrogate.analysis.response import Response, scatter_of_mean
@@ -17,7 +18,7 @@ from surrogate.errors import InputError
 
 FINEST = 0.001  # no default asks more of the integration than this
 MOST_INDICES = 5_000_000
-SECONDS = 10  # of work, roughly, after which an interval widens instead
+SECONDS = 5  # of work, roughly, after which an interval widens instead
 UNEVEN = 16  # no input gets under 1/16 of another's points, lest a rare effect be missed
 
 
@@ -44,7 +45,7 @@ class Sensitivity:
 
         shares, scatter = self._shares(groups, parts)
         first, total = np.clip(shares, 0, 1)
-        if not sampler.dependent:
+        if not self.response.dependent:
             first = np.minimum(first, total)
         return self._with_interval(first, scatter[0], 0.0), self._with_interval(
             total, scatter[1], 1.0
@@ -64,12 +65,15 @@ class Sensitivity:
             return [both - one - other]
 
         shares, scatter = self._shares(pairs, parts)
-        least = -1.0 if sampler.dependent else 0.0
+        least = -1.0 if self.response.dependent else 0.0
         return self._with_interval(np.clip(shares[0], least, 1), scatter[0], 0.0, least)
 
     @cached_property
-    def _source(self) -> Expansion | PickFreeze:
-        return Expansion.of(self.response) or PickFreeze(self.response)
+    def _source(self) -> Expansion | Guided | PickFreeze:
+        response = self.response
+        if exact := Expansion.of(response):
+            return exact
+        return PickFreeze(response, response.scores) if response.dependent else Guided(response)
 
     def _shares(
         self, items: Sequence[Any], parts: Callable[[Any, int], list[Array]]
@@ -96,18 +100,17 @@ class Sensitivity:
         if isinstance(source, Expansion):
             return [0] * len(items)
         components, columns = len(response.output.components), response.inputs.dimension
-        cost = response.cost * (3 if source.dependent else 1)
-        affordable = min(SECONDS * 1e9 / cost, 2**24 / components)
-        most = max(2**23 // columns, 256)
-        counts = np.full(
-            len(items), 1 << int(np.log2(np.clip(affordable / len(items) / 2, 32, 256)))
-        )
-        errors, stale = np.zeros(len(items)), np.ones(len(items), dtype=bool)
+        cost = response.cost * (3 if response.dependent else 1.5)
+        affordable = min(SECONDS * 1e9 / cost, 2**23 / components)
+        most = np.clip(2**23 // columns, 256, 2**18)
+        start = 1 << int(np.log2(np.clip(affordable / len(items) / 2, 32, 256)))
+        counts, errors = np.full(len(items), start), np.zeros(len(items))
+        stale = np.ones(len(items), dtype=bool)
         while stale.any():
+            variances = {n: self._watched(source.variance(n)) for n in set(counts[stale].tolist())}
             for i in np.flatnonzero(stale):
-                count = int(counts[i])
-                blocks = _trace(np.array(parts(items[i], count)))
-                errors[i] = REACH * np.sqrt(_ratio(blocks, _trace(source.variance(count)))[1].max())
+                blocks = self._watched(np.array(parts(items[i], int(counts[i]))))
+                errors[i] = REACH * np.sqrt(_ratio(blocks, variances[counts[i]])[1].max())
             stale = (errors > max(self._goal, errors.max() / 2)) & (2 * counts <= most)
             stale |= counts * UNEVEN < counts.max()
             if counts.sum() + counts[stale].sum() > affordable:
@@ -120,6 +123,12 @@ class Sensitivity:
         variance = self.error.scores.var(axis=0).sum()
         model = np.sqrt(self.error.along_output.sum() / variance) if variance > 0 else 0
         return self.accuracy or max(FINEST, REACH * float(model) / 3)
+
+    def _watched(self, covariance: Array) -> Array:
+        """The variances that must be accurate: each value's own, where their scales may differ."""
+        if self.overall or self.response.output.compressed:
+            return _trace(covariance)
+        return np.diagonal(covariance, axis1=-2, axis2=-1)
 
     def _reduced(self, covariance: Array) -> Array:
         return _trace(covariance) if self.overall else self.response.each_value(covariance)
