@@ -15,21 +15,31 @@ LINKS: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "E2": (2, lambda u: np.exp(-(u[0] ** 2) / 4 - u[1] ** 2 / 8)),
     "N3": (3, lambda u: np.sin(u[0]) + 0.5 * u[1] * u[2] + np.exp(0.3 * u[2])),
 }
+# Each uses more directions than a ridge can have.
+NOT_RIDGES: dict[str, tuple[int, Callable[[Array], Array]]] = {
+    "sphere": (50, lambda u: np.sum(u**2, axis=0)),
+    "half ridge": (50, lambda u: np.sin(u[0]) + 0.06 * np.sum(np.sin(2 * u[1:]), axis=0)),
+    "six directions": (6, lambda u: np.prod(np.sin(u), axis=0) + np.sum(np.cos(u), axis=0)),
+    "99% ridge": (50, lambda u: np.tanh(u[0]) + 0.001 * np.sum(u**2, axis=0)),
+}
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`noise` is relative to the output's standard deviation."""
+    """`noise` is relative to the output's standard deviation. Runs print `digits` digits."""
 
     name: str
     dimension: int
     seed: int
     noise: float = 0.0
+    digits: int = 17
 
     @cached_property
     def directions(self) -> Matrix:
         rng = np.random.default_rng([self.seed, 1])
-        return np.linalg.qr(rng.standard_normal((self.dimension, LINKS[self.name][0])))[0].T
+        return np.linalg.qr(
+            rng.standard_normal((self.dimension, (LINKS | NOT_RIDGES)[self.name][0]))
+        )[0].T
 
     @cached_property
     def _test(self) -> tuple[Matrix, Vector]:
@@ -44,11 +54,16 @@ class Problem:
         return np.random.default_rng([self.seed, stream]).uniform(-1, 1, (count, self.dimension))
 
     def exact(self, x: Array) -> Array:
-        return LINKS[self.name][1](np.sqrt(3) * self.directions @ x.T)
+        return (LINKS | NOT_RIDGES)[self.name][1](np.sqrt(3) * self.directions @ x.T)
 
     def simulator(self) -> Callable[..., float]:
         rng = np.random.default_rng([self.seed, 4])
-        return lambda x: float(self.exact(x) + self.noise * self.sd * rng.standard_normal())
+
+        def run(x: Vector) -> float:
+            value = self.exact(x) + self.noise * self.sd * rng.standard_normal()
+            return float(f"{value:.{self.digits}g}")
+
+        return run
 
     def error(self, predict: Callable[[Matrix], Array]) -> float:
         """The root mean square error at 10,000 fresh points, over the output's sd."""

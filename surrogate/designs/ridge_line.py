@@ -8,8 +8,9 @@ from surrogate.arrays import Vector
 from surrogate.designs.base import Batch, Design, StudyState
 from surrogate.designs.stencil import refuse_discrete, ridge_for
 from surrogate.designs.stencil_link import link_batch
+from surrogate.designs.stencil_runs import Kind, draw, inside, limits
 from surrogate.designs.stencil_scatter import scattered
-from surrogate.designs.stencil_survey import Kind, Subspace, Survey, draw, inside, limits
+from surrogate.designs.stencil_survey import Subspace, Survey
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.models.base import Model
@@ -36,7 +37,7 @@ class RidgeLine(Design):
         if isinstance(model, Ridge):
             if model.rank not in (None, 1):
                 raise InputError(
-                    f'RidgeLine finds one direction, and rank is {model.rank}. Use design="stencil".'
+                    f'RidgeLine finds one direction, not {model.rank}. Use design="stencil".'
                 )
             model = replace(model, link="spline")
         return self, model

@@ -8,8 +8,9 @@ import numpy as np
 from surrogate.designs.base import Batch, Design, StudyState
 from surrogate.designs.stencil_link import link_batch
 from surrogate.designs.stencil_paper import LONGEST_STEP, paper_batch
+from surrogate.designs.stencil_runs import Kind, draw
 from surrogate.designs.stencil_scatter import scattered
-from surrogate.designs.stencil_survey import Kind, Survey, draw
+from surrogate.designs.stencil_survey import Survey
 from surrogate.errors import InputError, suggestion
 from surrogate.inputs import Inputs
 from surrogate.models.base import Model

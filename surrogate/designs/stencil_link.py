@@ -6,7 +6,8 @@ import numpy as np
 
 from surrogate.arrays import Matrix
 from surrogate.designs.base import Batch, StudyState
-from surrogate.designs.stencil_survey import Kind, Subspace, draw, inside
+from surrogate.designs.stencil_runs import Kind, draw, inside
+from surrogate.designs.stencil_survey import Subspace
 from surrogate.inputs.space import Scaling
 
 POOL = 1200

@@ -8,7 +8,7 @@ import numpy as np
 
 from surrogate.arrays import Matrix
 from surrogate.designs.base import Batch, StudyState
-from surrogate.designs.stencil_survey import MARGIN, Kind, draw, observations
+from surrogate.designs.stencil_runs import MARGIN, Kind, draw, observations
 from surrogate.inputs import Inputs
 
 PILOTS = 6  # random runs that measure the output's spread, and are repeated to measure its noise

@@ -5,7 +5,7 @@ import numpy as np
 from surrogate.arrays import Matrix
 from surrogate.designs.base import Batch, StudyState
 from surrogate.designs.stencil_link import gap_fillers
-from surrogate.designs.stencil_survey import Kind, corners, draw, observations
+from surrogate.designs.stencil_runs import Kind, corners, draw, observations
 from surrogate.errors import TooFewRunsError
 from surrogate.models.base import FitContext, Observations
 from surrogate.models.ridge import Ridge

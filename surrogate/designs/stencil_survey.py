@@ -7,16 +7,23 @@ Everything is read again from the runs and their tags at each call.
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.designs.base import Batch, StudyState
-from surrogate.inputs import Inputs
+from surrogate.designs.stencil_runs import (
+    MARGIN,
+    Kind,
+    centre_of,
+    corners,
+    draw,
+    inside,
+    observations,
+    stage_of,
+)
 from surrogate.inputs.space import Scaling
-from surrogate.models.base import Observations
 from surrogate.models.ridge import MOST_FOUND_RANK, link_points
 from surrogate.models.ridge_fitted import coordinate_systems
 from surrogate.numerics.contrasts import NEAR
@@ -24,29 +31,8 @@ from surrogate.numerics.gradient_products import principal_directions
 from surrogate.numerics.groups import equal_rows
 
 PROBES = 4  # a direction a third as strong as the first escapes one probe in six
-MARGIN = 0.015  # centres keep this much probability between them and each input's ends
 MOST_NOISE = 1e-3  # over the output's sd; with more, scattered runs beat differences
 LINE = 0.002 * np.array([1.0, -1.4, 2.3])  # uneven, so that roundings do not line up
-
-
-class Kind(IntEnum):
-    """What a run is for. Its tag also holds its centre's run and its stage."""
-
-    SCATTER = 0
-    CENTRE = 1
-    LINE = 2
-    SLOPE = 3
-    PROBE = 4
-    LINK = 5
-    CORNER = 6
-    PAIR = 7
-
-    def tag(self, centre: int = 0, stage: int = 0) -> int:
-        return self.value + 8 * stage + 256 * centre
-
-    def among(self, tags: Integers) -> Mask:
-        mask: Mask = (tags >= 0) & (tags % 8 == self.value)
-        return mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,36 +49,6 @@ class Subspace:
     @property
     def useful(self) -> bool:
         return self.left < 0.3
-
-
-def observations(state: StudyState) -> Observations:
-    done, runs = state.runs.done, state.runs
-    return Observations.of(
-        state.inputs, runs.points[done], state.values[done], runs.weight[done], state.failures
-    )
-
-
-def draw(state: StudyState, count: int, rng: np.random.Generator, margin: float = 0) -> Matrix:
-    """Random points, from where runs are expected to succeed if enough of them are."""
-    spare = 1 if state.failures is None else 4
-    cube = np.clip(rng.random((spare * count, state.inputs.dimension)), margin, 1 - margin)
-    points = state.inputs.from_unit_cube(cube)
-    return points[np.argsort(~state.viable(points), kind="stable")[:count]]
-
-
-def limits(inputs: Inputs) -> Matrix:
-    """How far (2, d) a placed point may go. Unlike `inputs.range`, these always have logarithms."""
-    return inputs.quantiles(np.repeat([[1e-9], [1 - 1e-9]], inputs.dimension, axis=1))
-
-
-def inside(inputs: Inputs, points: Matrix) -> Matrix:
-    return inputs.nearest_valid(np.clip(points, *limits(inputs)))
-
-
-def corners(state: StudyState, count: int, rng: np.random.Generator) -> Matrix:
-    """Random points with every input near one of its ends."""
-    cube = rng.choice([MARGIN, 1 - MARGIN], (count, state.inputs.dimension))
-    return state.inputs.from_unit_cube(cube)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +126,7 @@ class Survey:
             if count >= self._smooth.sum():
                 return Subspace(scaling, directions, left=0.0)
             stage = 2 * count + system
-            asked = Kind.PROBE.among(state.runs.tag) & (state.runs.tag // 8 % 32 == stage)
+            asked = Kind.PROBE.among(state.runs.tag) & (stage_of(state.runs.tag) == stage)
             made = np.flatnonzero(asked & state.runs.done)
             if len(made) < PROBES and asked.sum() < 2 * PROBES and state.remaining > PROBES:
                 unused = np.setdiff1d(self._sloping, [*taken, *self._centre_of[asked]])
@@ -259,7 +215,7 @@ class Survey:
     def _step(self) -> float:
         """Balances a difference's noise, ε / h, against its curvature, about h / d.
 
-        The fit can correct for curvature and not for noise, so more noise earns a longer step still.
+        The fit can correct for curvature and not for noise, so noise earns a longer step still.
         """
         longer = min((self._noise / 1e-6) ** 0.25, 3)
         per_input = min(longer * np.sqrt(2 * self._noise), 0.8 * NEAR)
@@ -285,7 +241,7 @@ class Survey:
 
     @cached_property
     def _centre_of(self) -> Integers:
-        return self.state.runs.tag // 256
+        return centre_of(self.state.runs.tag)
 
     @cached_property
     def _centres(self) -> Integers:
@@ -310,7 +266,7 @@ class Survey:
     @cached_property
     def _unmeasured(self) -> Mask:
         runs = self.state.runs
-        lost = Kind.SLOPE.among(runs.tag) & (runs.tag // 8 % 32 == 1) & runs.failed
+        lost = Kind.SLOPE.among(runs.tag) & (stage_of(runs.tag) == 1) & runs.failed
         return np.asarray(np.any(runs.points[lost] != runs.points[self._centre_of[lost]], axis=0))
 
     def _has(self, kind: Kind) -> bool:

@@ -59,10 +59,9 @@ def kernel_ridge(
 
     # Points that the others predict worst weigh most here, as the tails do in the error.
     expected = guess.variance / np.maximum(1 - fit.leverage[apart], 1e-6)
-    # A kink sets the roughness that the Matérn profile expects everywhere, so it may overstate.
-    resolved = guess.variance < 1e-4 and apart.sum() > 30 * guess.rank
-    least = 0.1 if guess.profile == "matern" and resolved else 1.0
-    surprise = max(least, fit.surprise, float(np.sum(missed[apart] ** 2) / expected.sum()))
+    surprise = max(fit.surprise, float(np.sum(missed[apart] ** 2) / expected.sum()))
+    if surprise < 1:  # a few lucky runs are weak grounds to claim less, so go only half way
+        surprise = max(float(np.sqrt(surprise)), 0.1)
 
     spare = max(float(np.sum(1 - fit.leverage)), 1.0)
     share = misfit_share(guess.variance, spare, noise**2, repeats)
@@ -98,7 +97,9 @@ def kernel_ridge(
     # Runs drawn from the inputs' distribution check the whole, and assume nothing of a ridge.
     drawn = apart & (data.weight > 0)
     if drawn.any():
-        weight = data.weight[drawn] / data.weight[drawn].sum()
+        # A run that the fit leans on is missed by far more, once left out, than its neighbours are.
+        weight = data.weight[drawn] * (1 + 1e-9 - fit.leverage[drawn])
+        weight /= weight.sum()
         excess = (missed[drawn] ** 2 - noise_variance) / rows.count[drawn]
         chance = 2 * noise_variance * np.sqrt(2 * weight @ weight)
         misfit = max(misfit, weight @ excess - chance - uncertain)

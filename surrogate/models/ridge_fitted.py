@@ -13,7 +13,7 @@ from surrogate.inputs.space import Scaling
 from surrogate.models.base import FittedModel
 from surrogate.numerics.radial_link import LinkBasis, Profile, radial, radial_gradient
 
-BLOCK = 1 << 16  # numbers in the largest temporary array, which then stays in the cache
+BLOCK = 1 << 17  # numbers in the largest temporary array, which then stays in the cache
 
 
 def coordinate_systems(inputs: Inputs) -> list[Scaling]:
@@ -66,7 +66,8 @@ class FittedRidge(FittedModel):
         logged = self.scaling.logged
         if logged.any():
             x = np.log(x, out=x.copy(), where=logged)
-        return (x - self.scaling.shift) @ (self.projection / self.scaling.scale).T
+        matrix = self.projection / self.scaling.scale
+        return (matrix @ x.T - (matrix @ self.scaling.shift)[:, None]).T
 
     def predict(self, x: Matrix) -> Vector:
         return self._blockwise(x, (), lambda part: self.link(self.project(part)))

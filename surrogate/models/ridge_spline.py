@@ -73,7 +73,7 @@ def interpolation_error(knots: Vector, values: Vector) -> Vector:
 def spline_ridge(
     data: Observations, anchor: Integers, scaling: Scaling, reference: Matrix
 ) -> SplineRidge | None:
-    """None unless the runs hold a gradient, placed points to interpolate, and drawn ones to check."""
+    """None unless the runs hold a gradient, placed points for knots, and drawn ones to check."""
     from scipy.interpolate import CubicSpline
 
     z = scaling(data.x)

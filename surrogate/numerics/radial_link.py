@@ -16,14 +16,14 @@ def radial(profile: Profile, u: Matrix, centres: Matrix) -> Matrix:
 
     gaussian: exp(-s / 2). multiquadric: 1 / sqrt(1 + s). matern: (1 + r) exp(-r), r = sqrt(s).
     """
-    s = u @ (-2 * centres.T)
-    s += np.einsum("ij,ij->i", u, u)[:, None]
-    s += np.einsum("ij,ij->i", centres, centres)
+    # One matrix product gives factor * (s + start), since s = |u|² - 2 u.c + |c|².
+    factor, start = -0.5 if profile == "gaussian" else 1.0, float(profile == "multiquadric")
+    left = np.vstack([u.T, np.einsum("ij,ij->i", u, u), np.ones(len(u))])
+    lengths = np.einsum("ij,ij->i", centres, centres)
+    s = left.T @ (factor * np.vstack([-2 * centres.T, np.ones(len(centres)), lengths + start]))
     if profile == "gaussian":
-        s *= -0.5
         return np.exp(s, out=s)
     if profile == "multiquadric":
-        s += 1
         return np.reciprocal(np.sqrt(s, out=s), out=s)
     r = np.sqrt(np.abs(s, out=s), out=s)
     values: Matrix = (1 + r) * np.exp(-r)
@@ -63,7 +63,7 @@ class LinkBasis:
 
     @classmethod
     def spanning(cls, profile: Profile, candidates: Matrix, slack: float, most: int) -> "LinkBasis":
-        """The fewest of `candidates`, up to `most`, that leave a variance of `slack` at the rest."""
+        """The fewest of `candidates`, up to `most`, that leave a variance of `slack` elsewhere."""
         from scipy.linalg import lapack
 
         gram = radial(profile, candidates, candidates)

@@ -11,7 +11,7 @@ from surrogate.arrays import Matrix
 from surrogate.numerics.contrasts import Contrasts
 from surrogate.numerics.gradient_products import learned_directions, principal_directions
 from surrogate.numerics.radial_link import PROFILES
-from surrogate.numerics.variable_projection import Guess, Projection, refine
+from surrogate.numerics.variable_projection import FLOOR, Guess, Projection, refine
 
 RESOLVED = 3e-4  # a residual, over the output's sd, too small to hide another direction
 WEAK = 0.03  # a slope, over the strongest, that does not suggest a direction by itself
@@ -105,11 +105,17 @@ class Search:
         fits = [fit, *self.fit([fit.guess.with_profile(profile) for profile in others])]
         best = min(fits, key=lambda fit: fit.deviance)
         slopes = principal_directions(best.slopes)[1]
-        if best is not fit and len(slopes) - 1 in self.ranks and slopes[-1] < 3 * WEAK * slopes[0]:
-            # The weak direction may only have made up for the wrong profile.
-            lower = self.fit([_pruned(best).with_profile(best.guess.profile)])[0]
-            if self.best([best, lower]) is lower or lower.guess.variance < (slopes[-1] / 2) ** 2:
-                return self.with_each_profile(lower)
+        suspect = (WEAK if best is fit else 3 * WEAK) * slopes[0]
+        if len(slopes) - 1 in self.ranks and slopes[-1] < suspect:
+            # The weak direction may only have made up for the wrong profile. A real one would
+            # leave a residual of about its own slope.
+            lower = self.with_each_profile(self.fit([_pruned(best)])[0])
+            simpler = self.best(lower)
+            if (
+                self.best([best, simpler]) is simpler
+                or simpler.guess.variance < slopes[-1] ** 2 / 9
+            ):
+                return lower
         return fits
 
     def _sample(self, rng: np.random.Generator, share: float = 1.0) -> Any:
@@ -141,7 +147,7 @@ def _pruned(fit: Projection) -> Guess:
 def with_fitted_roughness(search: Search, fit: Projection) -> tuple[Search, Projection]:
     """Trust small steps less, if rounding or a solver's noise makes that more evident."""
     data = search.data
-    if not data.stepped.any() or fit.guess.variance <= RESOLVED**2:
+    if not data.stepped.any() or fit.guess.variance <= FLOOR**2:
         return search, fit
     # Steps need no change until the roughness passes their own variance.
     least = float(np.median(data.smooth_variance))
