@@ -55,8 +55,6 @@ class Result(Answers):
         columns = to_columns(self.inputs, self._runs)
         runs = xarray.Dataset(columns, attrs={"inputs": list(self.inputs.variables)})
         return runs.copy(deep=True)
-            deep=True
-        )
 
     def model(self, output: str | None = None) -> Any:
         """The fitted model. That of an array output has its `components`, `basis` and `offset`."""
