@@ -76,6 +76,8 @@ class Study:
                 with suppress(TooFewRunsError):
                     _refit(planner, "update")
             if planner.meets_tolerance(planner.fit):
+                _refit(planner, "thorough")
+            if planner.meets_tolerance(planner.fit):
                 return []
             # A design may plan more than was asked for. The rest is handed out later.
             while len(waiting := _pending(planner, documents.get("asked", 0))) < count:

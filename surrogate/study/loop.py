@@ -61,12 +61,9 @@ class Loop:
             runs.drop_queued()  # planned for a larger budget, or by another design
         while True:
             self._interrupts.check()
-            if planner.meets_tolerance(planner.fit):
-                self._drain()
-                self._final_fit()
-                if planner.meets_tolerance(planner.fit):
-                    runs.drop_queued()
-                    return "tolerance"
+            if planner.meets_tolerance(planner.fit) and self._tolerance_holds():
+                runs.drop_queued()
+                return "tolerance"
             self._feed()
             if self._fit_due():
                 self._start_fit("update")
@@ -87,6 +84,15 @@ class Loop:
             if not self._fitting.busy:
                 runs.watch.side_with_the_majority()
             runs.save_if_due()
+
+    def _tolerance_holds(self) -> bool:
+        """By a thorough fit, with no new run meanwhile, and still when the last runs are in."""
+        self._runs.withdraw()
+        self._final_fit()
+        if self._planner.meets_tolerance(self._planner.fit):
+            self._drain()
+            self._final_fit()
+        return self._planner.meets_tolerance(self._planner.fit)
 
     @property
     def _finished(self) -> int:
@@ -165,7 +171,7 @@ class Loop:
         self._await_fit()
         self._runs.watch.side_with_the_majority()
         if not self._fit_is_final():
-            self._planner.store.save()
+            self._planner.store.save(self._runs.in_flight)
             self._start_fit("thorough")
             if error := self._await_fit():
                 raise BuildError(f"The runs are kept, but no model could be fitted. {error}")
@@ -190,10 +196,11 @@ class Loop:
         if self._proposing.busy or self._planner.unspent <= 0 or stuck:
             return 0
         unfinished, slots = self._runs.unfinished, self._executor.slots
-        least = max(4, self._finished // (10 if self._adaptive else 4))
+        least = max(4, self._finished // 10)
         if self._executor.blocking:
             return 0 if unfinished else self._batch or least
-        if not self._adaptive:
+        has_tolerance = self._planner.settings.tolerance is not None
+        if not self._adaptive and not has_tolerance:
             wanted = 2 * self._executor.capacity - unfinished
             return self._batch or max(least, wanted) if wanted > 0 else 0
         # Enough in hand to cover the runs that end while the next points are being chosen, and no
@@ -205,7 +212,8 @@ class Loop:
         unseen = len(self._ledger) - self._fitted_at
         if unfinished >= slots + spare:
             return 0
-        if unseen > 5 * slots + self._finished // 8 and (self._fitting.busy or unfinished):
+        most_unseen = (3 if has_tolerance else 5) * slots + self._finished // 8
+        if unseen > most_unseen and (self._fitting.busy or unfinished):
             return 0  # runs are quicker than fits, and the design would go on blind
         return self._batch or max(least, slots + 2 * spare - unfinished)
 

@@ -12,6 +12,7 @@ from surrogate.designs.base import GIVEN, REPEAT, Batch, StudyState
 from surrogate.errors import InputError
 from surrogate.execution.base import Executor
 from surrogate.models.base import FitContext
+from surrogate.models.gaps import MindingGaps
 from surrogate.models.outputs import fit_surrogate
 from surrogate.result.overview import Overview
 from surrogate.result.record import Fit, Settings
@@ -119,19 +120,19 @@ class Planner:
         effort: Literal["thorough", "update"],
         executor: Executor | None = None,
     ) -> Fit:
-        """Raises TooFewRunsError. An update that seems to meet the tolerance is done thoroughly."""
+        """Raises TooFewRunsError."""
         context = FitContext(effort=effort, seed=self.settings.seed)
         if executor is not None:
             context = replace(context, map=executor.map, scheduler=executor.scheduler)
         start = previous.surrogate if previous else None
-        surrogate = fit_surrogate(self.settings.model, self.inputs, runs, start, context)
+        model = self.settings.model
+        if (runs.tag[runs.done] == GIVEN).all():
+            model = MindingGaps(model)
+        surrogate = fit_surrogate(model, self.inputs, runs, start, context)
         earlier = [
             step for step in (previous.history if previous else ()) if step[0] < surrogate.runs
         ]
-        fit = Fit(surrogate, (*earlier, (surrogate.runs, surrogate.error)), effort == "thorough")
-        if not fit.thorough and self.meets_tolerance(fit):
-            return self.refit(runs, fit, "thorough", executor)
-        return fit
+        return Fit(surrogate, (*earlier, (surrogate.runs, surrogate.error)), effort == "thorough")
 
     def meets_tolerance(self, fit: Fit | None) -> bool:
         tolerance = self.settings.tolerance

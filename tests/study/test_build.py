@@ -250,3 +250,10 @@ def test_a_bare_value_continues_the_one_output_of_a_table():
     assert (list(result.errors), result.surrogate.runs) == (["stress"], 35)
     with pytest.raises(sg.BuildError, match="differ from the table's"):
         build(lambda a, b: {"strain": a}, start_from=table, store=False)
+
+
+def test_quick_runs_on_workers_do_not_outrun_the_tolerance():
+    settings = {"model": "polynomial", "design": "sobol", "store": False, "workers": 2}
+    result = sg.build(lambda a, b: a * b, SQUARE, budget=2000, tolerance=0.01, **settings)
+    assert result.stop_reason == "tolerance"
+    assert result.surrogate.runs < 60
