@@ -10,7 +10,7 @@ from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.models.base import FittedModel
 from surrogate.models.constant import varies
 from surrogate.numerics.hiss import Filtered, is_spiky, low_passed
-from surrogate.numerics.principal import principal_directions
+from surrogate.numerics.principal import cross_validated_loss, principal_directions
 
 MOST_COMPONENTS = 64
 FEW_VALUES = 4  # so few that compression would save nothing
@@ -124,10 +124,9 @@ class Compression:
 
     def explained(self, components: Sequence[FittedModel], signs: Vector) -> Vector:
         """The share of each component's variance that its model predicts for held-out points."""
-        misses = [
-            np.var(c.held_out - signs[k] * self.scores[:, k]) for k, c in enumerate(components)
-        ]
-        return np.asarray(1 - np.array(misses) / self.scores[:, : len(components)].var(axis=0))
+        scores = (self.scores * signs)[:, : len(components)]
+        held_out = np.column_stack([component.held_out for component in components])
+        return np.asarray(1 - (held_out - scores).var(axis=0) / scores.var(axis=0))
 
     def remainder(self, kept: int, signal_share: float) -> Remainder:
         """`signal_share` is how much of what is left out seems to depend on the inputs.
@@ -145,11 +144,13 @@ class Compression:
         missed = np.minimum(
             (own + 1e-24 * whole) / np.maximum(1 - leverage, 1e-12) ** 2,
             whole * (points / (points - 1)) ** 2,
-        )
+        ).mean()
+        if 5 * kept > points:  # then that is too gloomy, and the points are few enough to refit
+            missed = min(missed, cross_validated_loss(self.centred, kept))
         freedom = max(points - 1 - kept, 1)
         left = own.sum() / freedom
         noise = self._noise(residual, basis, left, signal_share) if left > 0 else 0.0
-        total = max(missed.mean() - noise, noise * (1 + kept) / points)
+        total = max(missed - noise, noise * (1 + kept) / points)
         pattern = np.einsum("ij,ij->j", *[residual if kept < points - 1 else self.centred] * 2)
         noise /= float(np.mean(1 / self.count))
         if self.filtered:

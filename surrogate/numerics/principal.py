@@ -5,6 +5,7 @@ import numpy as np
 from surrogate.arrays import Matrix
 
 LARGEST_GRAM = 1000  # beyond this side, a random sketch is quicker than all the eigenvectors
+FOLDS = 16
 RESOLVED = 1e-14  # smaller eigenvalues of a Gram matrix, against its largest, are rounding
 
 
@@ -20,3 +21,18 @@ def principal_directions(centred: Matrix, most: int) -> Matrix:
     count = int(np.clip(np.sum(values > RESOLVED * values[-1]), 1, most))
     leading = vectors[:, ::-1][:, :count]
     return np.ascontiguousarray((np.linalg.qr(unit.T @ leading)[0] if wide else leading).T)
+
+
+def cross_validated_loss(centred: Matrix, count: int) -> float:
+    """The mean square distance of a row from the mean and `count` directions of other rows."""
+    gram, rows = centred @ centred.T, np.arange(len(centred))
+    loss = RESOLVED * np.trace(gram)
+    for fold in range(min(FOLDS, len(rows))):
+        out = rows % FOLDS == fold
+        mean = gram[:, ~out].mean(axis=1)
+        shifted = gram - mean - mean[:, None] + mean[~out].mean()  # about the other rows' mean
+        values, vectors = np.linalg.eigh(shifted[~out][:, ~out])
+        used = np.flatnonzero(values > RESOLVED * np.trace(gram))[-count:]
+        captured = (shifted[out][:, ~out] @ vectors[:, used]) ** 2 / values[used]
+        loss += max(np.diag(shifted)[out].sum() - captured.sum(), 0)
+    return float(loss / len(rows))

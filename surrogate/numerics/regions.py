@@ -17,6 +17,7 @@ from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 from surrogate.saved import Saved
 
 LEAST_GAIN = 3.0
+PLAINNESS = 2.0  # the gain by which a plane or quadric must beat a box, which is easier to read
 PURITY = 2 / 3  # the least share of a piece's points that are marked
 MOST_PIECES = 6
 MOST_SIDES = 8
@@ -170,7 +171,7 @@ class _Search:
             if (cut := self._cut(score[:, None], self.marked)) is None:
                 break
             inside = score > cut[1]
-            if (found := self._gain(inside, columns.shape[1], choices + 1)) <= gain:
+            if (found := self._gain(inside, columns.shape[1], choices + PLAINNESS)) <= gain:
                 break
             gain, side = found, Side(np.array(terms), weights, cut[1])
             pure = bool(self.marked[inside].mean() >= PURITY)

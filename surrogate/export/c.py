@@ -1,0 +1,98 @@
+"""A surrogate as one C99 file that needs only libm."""
+
+from collections.abc import Iterator
+
+from surrogate.export.c_models import body
+from surrogate.export.c_names import checked_name
+from surrogate.export.c_source import Source, block, quoted
+from surrogate.inputs import Inputs
+from surrogate.models.outputs import FittedOutput, Surrogate
+
+
+def to_c(surrogate: Surrogate, name: str) -> str:
+    """The text of a file that defines `void name(const double *x, double *y)`, and nothing else.
+
+    x holds the inputs and y the outputs, each end to end in their order, with arrays in row order.
+    """
+    source = Source(checked_name(name))
+    steps, start = [], 0
+    for output in surrogate.outputs.values():
+        steps.append(_output(output, start, source))
+        start += len(output.offset)
+    guard = source.fill(
+        """
+        for (int j = 0; j < $inputs; j++)
+            if (isnan(x[j])) {
+                for (int i = 0; i < $outputs; i++)
+                    y[i] = NAN;
+                return;
+            }
+        """,
+        inputs=surrogate.inputs.dimension,
+        outputs=start,
+    )
+    signature = f"void {name}(const double *x, double *y)"
+    comment = "\n".join(f" * {line}".rstrip() for line in _about(surrogate, signature, start))
+    main = "\n".join([signature, block("\n".join([guard, *steps]))])
+    parts = [f"/*\n{comment}\n */", "#include <math.h>", f"{signature};", *source.definitions, main]
+    return "\n\n".join(parts) + "\n"
+
+
+def _output(output: FittedOutput, start: int, source: Source) -> str:
+    calls = [f"{source.function('model', body(part, source))}(x)" for part in output.components]
+    if not output.shape:
+        return f"y[{start}] = {calls[0]};"
+    return source.fill(
+        """
+        {
+            const double score[] = {$calls};
+            for (int i = 0; i < $size; i++)
+                y[$start + i] = $offset[i];
+            for (int k = 0; k < $count; k++)
+                for (int i = 0; i < $size; i++)
+                    y[$start + i] += score[k] * $basis[k * $size + i];
+        }
+        """,
+        calls=",\n        ".join(calls),
+        size=len(output.offset),
+        start=start,
+        offset=output.offset,
+        count=len(calls),
+        basis=output.basis,
+    )
+
+
+def _about(surrogate: Surrogate, signature: str, outputs: int) -> Iterator[str]:
+    yield f"{signature};"
+    yield ""
+    yield f"A surrogate fitted to {surrogate.runs} runs. It keeps no state, and is thread-safe."
+    yield "Each error is a root mean square over the output's standard deviation. It holds only"
+    yield "within the inputs' ranges, which the function does not check."
+    if surrogate.failures is not None:
+        yield f"Nor does it hold where the simulator fails: {quoted(surrogate.failures.describe())}"
+    yield ""
+    yield f"Inputs, {surrogate.inputs.dimension} in all:"
+    yield from _inputs(surrogate.inputs)
+    yield f"Outputs, {outputs} in all:"
+    start = 0
+    for name, output in surrogate.outputs.items():
+        place = _place("y", start, start + len(output.offset))
+        shape = f", {' by '.join(map(str, output.shape))} in row order" * (len(output.shape) > 1)
+        error = "no variation found" if output.constant else f"error {output.error:.2g}"
+        yield f"  {place}: {quoted(name)}{shape}, {error}"
+        start += len(output.offset)
+
+
+def _inputs(inputs: Inputs) -> Iterator[str]:
+    for name, where in inputs.slices.items():
+        marginal, (low, high) = inputs.marginals[where.start], inputs.range[:, where]
+        if marginal.labels is not None:
+            values = ", ".join(f"{i} for {quoted(v)}" for i, v in enumerate(marginal.labels))
+        else:
+            unit = f", in {quoted(marginal.unit)}" if marginal.unit else ""
+            values = f"from {low.min():.7g} to {high.max():.7g}{unit}"
+        yield f"  {_place('x', where.start, where.stop)}: {quoted(name)}, {values}"
+
+
+def _place(array: str, start: int, stop: int) -> str:
+    return f"{array}[{start}]" + (f" to {array}[{stop - 1}]" if stop > start + 1 else "")

@@ -1,0 +1,297 @@
+"""Each kind of fitted model in C.
+
+A new kind needs one function here, which gives the body of `double f(const double *x)`.
+"""
+
+from functools import singledispatch
+
+import numpy as np
+
+from surrogate.errors import InputError
+from surrogate.export.c_source import Source
+from surrogate.models.auto import FittedAuto
+from surrogate.models.base import FittedModel
+from surrogate.models.constant import FittedConstant
+from surrogate.models.monomial import FittedMonomial
+from surrogate.models.polynomial_fitted import FittedPolynomial
+from surrogate.models.process_encoding import FARTHEST, TINY
+from surrogate.models.process_fitted import FittedProcess
+from surrogate.models.ridge_fitted import FittedRidge, KernelRidge
+from surrogate.models.ridge_spline import SplineRidge
+from surrogate.numerics.orthogonal import Contrasts
+from surrogate.numerics.process.expansion import Expansion
+from surrogate.numerics.process.link import Link
+
+# Radial functions of s, the squared distance.
+PROFILES = {
+    "gaussian": "exp(-s / 2)",
+    "multiquadric": "1 / sqrt(1 + s)",
+    "matern": "(1 + sqrt(s)) * exp(-sqrt(s))",
+    "matern32": "(1 + sqrt(3 * s)) * exp(-sqrt(3 * s))",
+    "matern52": "(1 + sqrt(5 * s) + 5 * s / 3) * exp(-sqrt(5 * s))",
+}
+
+
+@singledispatch
+def body(model: FittedModel, source: Source) -> str:
+    raise InputError(f"A {type(model).__name__} cannot be exported to C.")
+
+
+@body.register
+def _auto(model: FittedAuto, source: Source) -> str:
+    return body(model.chosen, source)
+
+
+@body.register
+def _constant(model: FittedConstant, source: Source) -> str:
+    return source.fill("(void)x;\nreturn $value;", value=model.value)
+
+
+@body.register
+def _monomial(model: FittedMonomial, source: Source) -> str:
+    return source.fill(
+        """
+        double y = $coefficient;
+        for (int j = 0; j < $count; j++) {
+            const double v = x[$column[j]];
+            y *= pow(fabs(v), $exponent[j]) * ($odd[j] && v < 0 ? -1 : 1);
+        }
+        return y;
+        """,
+        coefficient=model.coefficient,
+        count=len(model.factors),
+        column=model.factors,
+        exponent=model.exponents[model.factors],
+        odd=model.odd[model.factors],
+    )
+
+
+@body.register
+def _polynomial(model: FittedPolynomial, source: Source) -> str:
+    basis = model.basis
+    lines = [f"double psi[{basis.starts[-1]}] = {{1}}, y = 0;", "(void)x;"]
+    for family, column, start in zip(basis.families, basis.columns, basis.starts, strict=False):
+        place = {"count": len(family.degrees), "column": column, "start": start}
+        if isinstance(family, Contrasts):
+            code = """
+                if (!(x[$column] > -0.5 && x[$column] < $labels - 0.5))
+                    return NAN;
+                for (int k = 0; k < $count; k++)
+                    psi[$start + k] = $contrast[k * $labels + lround(x[$column])];
+                """
+            labels = family.table.shape[1]
+            lines.append(source.fill(code, contrast=family.table, labels=labels, **place))
+        else:
+            code = """
+                for (int k = 0; k < $count; k++) {
+                    const double last = k > 0 ? psi[$start + k - 1] : 1;
+                    const double before = k > 1 ? psi[$start + k - 2] : 1;
+                    const double lower = k > 0 ? $width[k - 1] * before : 0;
+                    psi[$start + k] = (($t - $centre[k]) * last - lower) / $width[k];
+                }
+                """
+            t = f"log(x[{column}])" if family.logged else f"x[{column}]"
+            lines.append(source.fill(code, t=t, centre=family.centre, width=family.width, **place))
+    total = source.fill(
+        """
+        for (int t = 0; t < $count; t++) {
+            double term = $coefficient[t];
+            for (int w = 0; w < $slots; w++)
+                term *= psi[$factor[t * $slots + w]];
+            y += term;
+        }
+        return y;
+        """,
+        count=len(basis),
+        slots=basis.terms.shape[1],
+        factor=basis.terms,
+        coefficient=model.coefficients,
+    )
+    return "\n".join([*lines, total])
+
+
+def _projected(model: FittedRidge, source: Source) -> str:
+    """Declares u."""
+    return source.fill(
+        """
+        double u[$rank] = {0};
+        for (int j = 0; j < $inputs; j++) {
+            const double z = ($logged[j] ? log(x[j]) : x[j]) - $shift[j];
+            for (int k = 0; k < $rank; k++)
+                u[k] += $projection[k * $inputs + j] * z;
+        }
+        """,
+        rank=model.rank,
+        inputs=model.projection.shape[1],
+        logged=model.scaling.logged,
+        shift=model.scaling.shift,
+        projection=model.projection / model.scaling.scale,
+    )
+
+
+@body.register
+def _kernel_ridge(model: KernelRidge, source: Source) -> str:
+    return source.fill(
+        """
+        $projected
+        double y = $offset;
+        for (int k = 0; k < $rank; k++)
+            y += $slope[k] * u[k];
+        for (int i = 0; i < $count; i++) {
+            double s = 0;
+            for (int k = 0; k < $rank; k++) {
+                const double gap = u[k] - $centre[i * $rank + k];
+                s += gap * gap;
+            }
+            y += $weight[i] * $profile;
+        }
+        return y;
+        """,
+        projected=_projected(model, source),
+        offset=model.offset,
+        rank=model.rank,
+        slope=model.slope,
+        count=len(model.centres),
+        centre=model.centres,
+        weight=model.weights,
+        profile=PROFILES[model.profile],
+    )
+
+
+@body.register
+def _spline_ridge(model: SplineRidge, source: Source) -> str:
+    return source.fill(
+        """
+        $projected
+        int piece = 0;
+        while (piece + 1 < $count && $knot[piece + 1] <= u[0])
+            piece++;
+        const double h = u[0] - $knot[piece], *c = $coefficient + 4 * piece;
+        return ((c[0] * h + c[1]) * h + c[2]) * h + c[3];
+        """,
+        projected=_projected(model, source),
+        count=len(model.knots),
+        knot=model.knots,
+        coefficient=model.coefficients.T,
+    )
+
+
+@body.register
+def _process(model: FittedProcess, source: Source) -> str:
+    encoding, (floor, ceiling) = model.encoding, model.sample.bounds
+    members = [
+        source.fill(
+            "y += $share * fmin(fmax($member(t), $floor), $ceiling);",
+            share=share,
+            member=source.function("member", _expansion(member, source), "t"),
+            floor=floor,
+            ceiling=ceiling,
+        )
+        for share, member in zip(model.mixture, model.members, strict=True)
+    ]
+    return source.fill(
+        """
+        double t[$count], y = 0;
+        for (int j = 0; j < $count; j++) {
+            double v = x[$column[j]];
+            if ($label[j] >= 0)
+                v = fabs(v - $label[j]) < 0.5;
+            else if ($logged[j])
+                v = log(fmax(v, $tiny));
+            t[j] = fmin(fmax((v - $shift[j]) / $scale[j], -$farthest), $farthest);
+        }
+        $members
+        return $low + $span * y;
+        """,
+        count=len(encoding.source),
+        column=encoding.source,
+        label=encoding.label,
+        logged=encoding.logged,
+        shift=encoding.shift,
+        scale=encoding.scale,
+        tiny=TINY,
+        farthest=FARTHEST,
+        members="\n".join(members),
+        low=model.limits[0],
+        span=np.ptp(model.limits),
+    )
+
+
+def _expansion(member: Expansion, source: Source) -> str:
+    kernel, centres = member.kernel, member.kernel.features(member.centres)
+    sizes = {"inputs": len(kernel.bends), "features": centres.shape[1]}
+    start = source.fill(
+        """
+        double f[$features], g = $mean;
+        for (int j = 0; j < $inputs; j++) {
+            f[j] = expm1(t[j] * $bend[j]) / $bend[j];
+            g += $trend[j] * f[j];
+        }
+        for (int k = $inputs; k < $features; k++) {
+            const double *w = $fold + (k - $inputs) * ($inputs + 1);
+            double along = w[$inputs];
+            for (int j = 0; j < $inputs; j++)
+                along += w[j] * f[j];
+            f[k] = asinh(along);
+        }
+        """,
+        mean=member.mean,
+        bend=kernel.nonzero_bends,
+        trend=member.trend,
+        fold=kernel.folds,
+        **sizes,
+    )
+    terms = [
+        source.fill(
+            """
+            {
+                double away = 0, sum = 0;
+                for (int j = 0; j < $windowed; j++) {
+                    const double gap = (f[$window[j]] - $middle[j]) * $narrowness[j];
+                    away += gap * gap;
+                }
+                for (int i = 0; i < $count; i++) {
+                    double s = 0;
+                    for (int j = 0; j < $used; j++) {
+                        const int k = $column[j];
+                        const double gap = (f[k] - $centre[i * $features + k]) * $rate[j];
+                        s += gap * gap;
+                    }
+                    sum += $weight[i] * $profile;
+                }
+                g += sum * exp($log_height - away / 2);
+            }
+            """,
+            windowed=len(term.window),
+            window=term.window,
+            middle=term.centre,
+            narrowness=np.exp(term.log_narrowness),
+            count=len(centres),
+            used=len(term.columns),
+            column=term.columns,
+            centre=centres,
+            rate=term.rates,
+            weight=member.weights * term.height(centres),
+            profile=PROFILES[term.shape],
+            log_height=term.log_height,
+            **sizes,
+        )
+        for term in kernel.terms[2:]
+    ]
+    return "\n".join([start, *terms, _unlinked(kernel.link, source)])
+
+
+def _unlinked(link: Link, source: Source) -> str:
+    if link.is_identity:
+        return "return g;"
+    below, above, power = link.constants
+    return source.fill(
+        """
+        const double log_odds = log1p(fmax($power * g, -1 + 1e-16)) / $power + $middle;
+        return $width / (1 + exp(-fmax(log_odds, -700))) - $below;
+        """,
+        power=power,
+        middle=np.log((0.5 + below) / (0.5 + above)),
+        width=1 + below + above,
+        below=below,
+    )
