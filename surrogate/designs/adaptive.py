@@ -82,11 +82,11 @@ def _chosen(state: StudyState, process: FittedProcess, count: int, rng: Generato
     candidates = _new(state, _outward(inputs, CANDIDATES + 4 * count, rng), runs.points)
     repeats = runs.points[:0]
     if state.replicates is None and process.noise > 0.1 * process.rmse:
-        earlier = rng.permutation(runs.points[runs.done])
+        earlier = runs.points[runs.done]
         # Only true replicates tell noise from detail that the model has missed.
-        lacking = 4 + len(runs) // 32 - (len(runs) - len(equal_rows(runs.points)[0]))
-        repeats = earlier[: np.clip(lacking, 0, (count + 1) // 2)]
-        candidates = np.vstack([candidates, earlier[: CANDIDATES // 4]])
+        lacking = 3 + len(runs) // 32 - (len(runs) - len(equal_rows(runs.points)[0]))
+        repeats = earlier[::-1][: np.clip(lacking, 0, (count + 3) // 4)]
+        candidates = np.vstack([candidates, rng.permutation(earlier)[: CANDIDATES // 4]])
     count = min(count - len(repeats), len(candidates))
     if not count or not len(reference):
         return repeats
@@ -111,5 +111,8 @@ def _outward(inputs: Inputs, count: int, rng: Generator) -> Matrix:
     """Random points that favour the ends of bounded inputs, and the tails of the others."""
     u = rng.random((count, inputs.dimension))
     tails = ndtr(np.clip(1.5 * ndtri(u), -4.2, 4.2))
-    outward = np.where(np.isfinite(inputs.bounds).all(axis=0), np.sin(np.pi * u / 2) ** 2, tails)
+    # Some points go further, onto the faces and corners, which suit a noisy and simple output.
+    push = 1 + 3 * rng.random((count, 1)) ** 3
+    ends = np.clip(0.5 - 0.5 * push * np.cos(np.pi * u), 0, 1)
+    outward = np.where(np.isfinite(inputs.bounds).all(axis=0), ends, tails)
     return inputs.from_unit_cube(np.where(inputs.discrete, u, outward))

@@ -20,16 +20,19 @@ def nearest_shares(points: Matrix, reference: Matrix) -> Vector:
 def stacking_weights(residuals: Matrix, shares: Vector) -> Vector:
     """The mixture w >= 0, summing to 1, of least sum of shares * (residuals @ w)^2.
 
-    Models with under a twentieth of the weight are left out: they would only slow predictions.
+    It is averaged over random reweightings of the rows, so that near ties share the weight.
+    Models with under a twentieth of it are left out: they would only slow predictions.
     """
     if residuals.shape[1] == 1:
         return np.ones(1)
     from scipy.optimize import nnls
 
-    rows = residuals * np.sqrt(shares)[:, None]
-    rows /= np.linalg.norm(rows, axis=0).min() + 1e-100
     # The last row asks for a sum of 1. Missing it only scales the solution.
-    target = np.append(np.zeros(len(rows)), 1)
-    weights: Vector = nnls(np.vstack([rows, np.ones(rows.shape[1])]), target)[0]
-    weights[weights < weights.sum() / 20] = 0
-    return weights / float(weights.sum())
+    target, total = np.append(np.zeros(len(shares)), 1), np.zeros(residuals.shape[1])
+    for luck in np.random.default_rng(0).gamma(0.5, size=(16, len(shares))):
+        rows = residuals * np.sqrt(shares * luck)[:, None]
+        rows /= np.linalg.norm(rows, axis=0).min() + 1e-100
+        weights = nnls(np.vstack([rows, np.ones(len(total))]), target)[0]
+        total += weights / weights.sum()
+    total[total < total.sum() / 20] = 0
+    return total / float(total.sum())

@@ -25,7 +25,9 @@ class Calibration(Saved):
     def of(cls, fit: Fit, residual: Vector, noise_share: float) -> "Calibration":
         """From the held-out residuals of y."""
         noise = noise_share * fit.white / fit.sample.count
-        seen = residual**2 * np.maximum(1 - noise * fit.honest_precision, 1e-6) + 1e-32
+        real = np.maximum(1 - noise * fit.honest_precision, 1e-6)
+        # The mean square of the part of a residual that is not noise, given the whole of it.
+        seen = (real * residual) ** 2 + fit.output_variance(fit.held_out, real * noise)
         variance = np.maximum(1 / fit.precision - noise, 1e-6 / fit.precision)
         return cls(seen, fit.output_variance(fit.held_out, variance), noise_share)
 

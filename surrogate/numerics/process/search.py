@@ -17,7 +17,7 @@ from surrogate.numerics.process.tuning import Fit, tuned
 
 Move: TypeAlias = Callable[[Fit, int, Generator], Kernel | None]
 SMOOTHNESS: tuple[Shape, ...] = ("gaussian", "matern52", "matern32")
-MARGIN = 1.0  # the gain in log evidence that a move must bring
+MARGIN = 3.0  # the gain in log evidence that a move must bring, since many are tried
 IDLE = 0.3  # the information below which a term, or a column of one, is dropped
 
 
