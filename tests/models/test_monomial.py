@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 import surrogate as sg
 from benchmarks.monomials import correlated_inputs, trials
+from surrogate.config import read_study
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
@@ -100,3 +103,10 @@ def test_what_is_no_monomial_gets_a_true_error_and_advice(inputs, function, repe
 def test_too_few_runs_are_refused_with_the_number_needed():
     with pytest.raises(TooFewRunsError, match="4 different points"):
         fit(POSITIVE, law, 3)
+
+
+def test_the_pipe_example_finds_blasius_law():
+    study = read_study(Path(__file__).parents[2] / "examples" / "pipe.toml")
+    law = sg.build(**study | {"executor": "inline", "store": False, "progress": False}).model()
+    assert law.exponents.tolist() == [1.75, -4.75, 1, 0.75, 0.25, 0]
+    assert law.coefficient == pytest.approx(0.3164 / 2 * (4 / np.pi) ** 1.75)
