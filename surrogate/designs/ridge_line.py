@@ -19,7 +19,7 @@ from surrogate.models.ridge_spline import LEAST_KNOTS, distinct_knots, interpola
 
 USUAL = 3.8  # standard deviations along the direction that the first knots span
 REACH = 6.0  # standard deviations along the direction, where the inputs have no bounds
-RARE = 0.02  # how much an error counts where the inputs hardly ever fall
+RARE = 0.1  # how much an error counts where the inputs hardly ever fall
 CHECK_EVERY = 12  # one run in this many is a random point, which checks the model
 
 
@@ -82,9 +82,10 @@ def _line_batch(state: StudyState, found: Subspace, count: int, rng: np.random.G
         owed = len(made) // CHECK_EVERY - np.sum(runs.tag == Kind.LINK.tag(stage=1))
         checks = int(np.clip(owed, 0, count))
         t = _worst_gaps(made, state.values[on_line], middle, sd)
-        if len(made) >= 16:  # outward by stages, so that no gap is much wider than the next
+        # Outward by stages, so that no gap is much wider than the next, if the runs will stretch.
+        if len(made) + state.remaining >= 14:
             further = np.clip(
-                middle + 1.4 * (np.array([made.min(), made.max()]) - middle), least, most
+                middle + 1.7 * (np.array([made.min(), made.max()]) - middle), least, most
             )
             t = np.append(further[np.abs(further - [made.min(), made.max()]) > 1e-3 * sd], t)
         t = t[: count - checks]

@@ -76,8 +76,7 @@ class Ridge(Model):
         self.check(data.inputs, len(data.y))
         anchor = anchors(data.inputs.scaling(data.x), data.weight > 0)
         ranks = self._ranks(anchor, data.inputs.dimension)
-        # A link is least sure in the tails, which a small sample would miss.
-        reference = data.reference(4096 if context.effort == "thorough" else 1024, context.seed)
+        reference = _reference(data, context)
         scalings = coordinate_systems(data.inputs)
         models: list[FittedRidge] = []
         if self.link == "spline":
@@ -210,6 +209,15 @@ class Ridge(Model):
         if fit.guess.variance < 0.3 and (thorough or not search.explains(fit)):
             return search, search.with_each_profile(fit)
         return search, [fit]
+
+
+def _reference(data: Observations, context: FitContext) -> Matrix:
+    """Points to average the error over: many, because a link is least sure in the tails."""
+    count = 4096 if context.effort == "thorough" else 1024
+    if data.inputs.dimension <= 20 or data.failures is not None:
+        return data.reference(count, context.seed)
+    # With many inputs, a Sobol sequence is slow to scramble and no more even along a direction.
+    return data.inputs.sample(count, np.random.default_rng([context.seed, count]))
 
 
 def _measured_gradients(data: Observations, rows: Contrasts, scaling: Scaling) -> Matrix:

@@ -74,7 +74,7 @@ def spline_ridge(
     data: Observations, anchor: Integers, scaling: Scaling, reference: Matrix
 ) -> SplineRidge | None:
     """None unless the runs hold a gradient, placed points for knots, and drawn ones to check."""
-    from scipy.interpolate import CubicSpline
+    from scipy.interpolate import CubicSpline, make_interp_spline
 
     z = scaling(data.x)
     rows = Contrasts(z, data.y, np.ones(len(z)), anchor)
@@ -94,9 +94,9 @@ def spline_ridge(
     rises = data.y[stencil] - data.y[anchor[stencil]]
     start = z[anchor[stencil[0]]]
     for _ in range(3):
-        spline = CubicSpline(z[placed] @ direction, data.y[placed])
-        secants = spline(start @ direction + steps @ direction / 2, 1)
-        secants += spline(start @ direction, 3) * (steps @ direction) ** 2 / 24
+        curve = make_interp_spline(z[placed] @ direction, data.y[placed], k=5)
+        secants = curve(start @ direction + steps @ direction / 2, 1)
+        secants += curve(start @ direction, 3) * (steps @ direction) ** 2 / 24
         if np.ptp(secants) >= 0.5 * np.abs(secants).min():
             break
         turned = (rises / secants) @ steps / np.maximum(np.sum(steps**2, axis=0), 1e-300)

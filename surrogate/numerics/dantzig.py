@@ -5,6 +5,7 @@ m_χ centres are the columns of a matrix X (d, m_χ) of low rank. Measurement i 
 centres, of a central difference along a random direction: y_i = F(X)_i = trace(Φ_i' X).
 """
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,5 +69,7 @@ def dantzig_gradients(measurements: Measurements, noise: float) -> Matrix:
         cvxpy.Minimize(cvxpy.normNuc(gradients)),
         [cvxpy.sigma_max(adjoint) <= measurements.bound(noise) / size],
     )
-    problem.solve(solver=cvxpy.SCS, eps=1e-4, max_iters=2500)
+    with warnings.catch_warnings():  # the stated error shows whether the answer was good enough
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        problem.solve(solver=cvxpy.SCS, eps=1e-4, max_iters=2500)
     return size * np.asarray(gradients.value).T

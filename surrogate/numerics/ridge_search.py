@@ -111,10 +111,8 @@ class Search:
             # leave a residual of about its own slope.
             lower = self.with_each_profile(self.fit([_pruned(best)])[0])
             simpler = self.best(lower)
-            if (
-                self.best([best, simpler]) is simpler
-                or simpler.guess.variance < slopes[-1] ** 2 / 9
-            ):
+            unreal = np.sqrt(simpler.guess.variance) < slopes[-1] / 3
+            if unreal or self.best([best, simpler]) is simpler:
                 return lower
         return fits
 
@@ -147,7 +145,7 @@ def _pruned(fit: Projection) -> Guess:
 def with_fitted_roughness(search: Search, fit: Projection) -> tuple[Search, Projection]:
     """Trust small steps less, if rounding or a solver's noise makes that more evident."""
     data = search.data
-    if not data.stepped.any() or fit.guess.variance <= FLOOR**2:
+    if not data.stepped.any() or fit.guess.variance <= (1.5 * FLOOR) ** 2:
         return search, fit
     # Steps need no change until the roughness passes their own variance.
     least = float(np.median(data.smooth_variance))

@@ -82,7 +82,7 @@ def refine(data: Contrasts, guess: Guess, rounds: int, turn: bool = True) -> Pro
         agreement = np.sum(slope * last_slope)
         rate *= 1.4 if agreement > 0 else 0.5 if agreement < 0 else 1
         last_slope = slope
-        current = _Round(data, current.advanced(rate * slope), turn, FLOOR)
+        current = _Round(data, current.advanced(rate * slope), turn, FLOOR, current)
         # Far from the noise, a few per cent of the residual is not worth another round.
         enough = max(1, best.spare / 100) * (5 if best.variance < 1e-6 else 0.5)
         stalled = stalled + 1 if current.deviance > best.deviance - enough else 0
@@ -98,14 +98,45 @@ def polish(data: Contrasts, fit: Projection, turn: bool = True) -> Projection:
     if fit.guess.variance > (1.5 * FLOOR) ** 2:
         return fit
     first = _Round(data, fit.guess, turn, 0.0)
-    second = _Round(data, first.advanced(np.zeros_like(fit.guess.metric)), turn, 0.0)
+    second = _Round(data, first.advanced(np.zeros_like(fit.guess.metric)), turn, 0.0, first)
     return replace(second.finished(), deviance=fit.deviance)
+
+
+class _Turns:
+    """The regression on J alone, whose factorisation is most of the work with many inputs."""
+
+    def __init__(self, jacobian: Matrix, variance: float, dimension: int) -> None:
+        from scipy.linalg import cholesky, lapack
+
+        self.jacobian, self.variance = jacobian, variance
+        hessian = jacobian.T @ jacobian
+        size = len(hessian)
+        damping = variance * dimension + ROUNDING * np.trace(hessian)
+        hessian.flat[:: size + 1] += damping
+        factor = cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
+        log_determinant = 2 * np.log(np.diag(factor)).sum() - size * np.log(damping)
+        self.inverse: Matrix = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+        self.freedom = size - damping * np.einsum("ij,ij->", self.inverse, self.inverse)
+        # The directions' share of the deviance, in a form that does not depend on the guess of σ².
+        self.cost = log_determinant + self.freedom * np.log(variance)
+
+    def serves(self, jacobian: Matrix, variance: float) -> bool:
+        if jacobian.shape[1] < 300 or not 0.1 < variance / self.variance < 10:
+            return False
+        return bool(np.linalg.norm(jacobian - self.jacobian) < 0.01 * np.linalg.norm(jacobian))
 
 
 class _Round:
     """The linearised regression about one guess."""
 
-    def __init__(self, data: Contrasts, guess: Guess, turn: bool, floor: float) -> None:
+    def __init__(
+        self,
+        data: Contrasts,
+        guess: Guess,
+        turn: bool,
+        floor: float,
+        earlier: "_Round | None" = None,
+    ) -> None:
         self.data, self.guess, self.least = data, guess, floor**2
         self.y = data.rows(data.y.copy())
         along = data.z @ guess.directions.T
@@ -117,27 +148,18 @@ class _Round:
         first = _solve(self.gram, self.moments, guess.penalty)
         self.slopes = self.basis.gradient(self.u, self.values, first) @ guess.metric
         across = data.z - along @ guess.directions if turn else np.zeros((len(along), 1))
-        self._eliminate_directions(across)
+        self._eliminate_directions(across, earlier)
         self._weigh_evidence()
 
-    def _eliminate_directions(self, across: Matrix) -> None:
-        from scipy.linalg import cholesky, lapack
-
-        count = len(across)
-        self.jacobian = self.data.rows(
-            (self.slopes[:, :, None] * across[:, None, :]).reshape(count, -1)
-        )
-        hessian = self.jacobian.T @ self.jacobian
-        size = len(hessian)
-        damping = self.guess.variance * across.shape[1] + ROUNDING * np.trace(hessian)
-        hessian.flat[:: size + 1] += damping
-        factor = cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
-        self.direction_cost = 2 * np.log(np.diag(factor)).sum() - size * np.log(damping)
-        self.inverse: Matrix = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
-        spent = size - damping * np.einsum("ij,ij->", self.inverse, self.inverse)
-        self.spare = max(count - spent, 2.0)
-        # With this, the directions' share of the deviance does not depend on the guess of σ².
-        self.direction_cost += (count - self.spare) * np.log(self.guess.variance)
+    def _eliminate_directions(self, across: Matrix, earlier: "_Round | None") -> None:
+        jacobian = (self.slopes[:, :, None] * across[:, None, :]).reshape(len(across), -1)
+        jacobian, variance = self.data.rows(jacobian), self.guess.variance
+        if earlier is not None and earlier.turns.serves(jacobian, variance):
+            self.turns: _Turns = earlier.turns
+        else:
+            self.turns = _Turns(jacobian, variance, across.shape[1])
+        self.jacobian, self.inverse = self.turns.jacobian, self.turns.inverse
+        self.spare = max(len(across) - self.turns.freedom, 2.0)
         # What turning the directions can imitate of each feature, and of y.
         self.imitated = self.inverse @ (self.jacobian.T @ self.features)
         self.imitated_y = self.inverse @ (self.jacobian.T @ self.y)
@@ -168,7 +190,7 @@ class _Round:
             self.spare * np.log(self.variance)
             + self.loss / self.variance
             + link_cost[choice]
-            + self.direction_cost
+            + self.turns.cost
             + self.log_scales @ self.log_scales
             - 2 * np.log(self.data.scale).sum()
         )

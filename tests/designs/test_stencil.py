@@ -118,7 +118,8 @@ def test_a_step_ten_times_shorter_needs_a_hundred_times_the_replicates():
 
 def test_the_largest_error_along_one_ridge_falls_as_the_fourth_power():
     few, many = (largest_line_error(20, 20 + extra, 0) for extra in (60, 240))
-    assert 3.5 < np.log(few / many) / np.log(4) < 6
+    assert few < 1e-4
+    assert many < few / 4**3.5
 
 
 @pytest.mark.parametrize("profile", [np.cos, lambda t: np.maximum(t - 1, 0) ** 2])
