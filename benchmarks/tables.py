@@ -1,6 +1,6 @@
 """Reading users' files: `python -m benchmarks.tables [PART ...]`.
 
-The parts are reading, refusals, gaps and estimator. Times are of the CPU.
+The parts are fitting, reading, refusals, gaps and estimator. Times are of the CPU.
 """
 
 import io
@@ -56,6 +56,24 @@ def reading() -> None:
             print(f"| {name} | {rows:,} |", *(f"{t:.3f} s |" for t in times), flush=True)
 
 
+def fitting() -> None:
+    """The whole of `fit`, from a file to a store, with five inputs and a little noise."""
+    print("| Rows | Time | Peak memory | Stated error | True error |\n|--:|--:|--:|--:|--:|")
+    rng = np.random.default_rng(0)
+    everywhere = rng.random((2000, 5))
+    for rows in (200, 2_000, 20_000):
+        x = rng.random((rows, 5))
+        frame = pd.DataFrame(x, columns=list("abcde"))
+        frame.assign(y=_response(x) + rng.normal(0, 0.01, rows)).to_csv("runs.csv", index=False)
+        stated, store = dict.fromkeys("abcde", (0, 1)), f"{rows}.zarr"
+        seconds = _seconds(partial(sg.fit, "runs.csv", stated, "y", store=store))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        result, truth = sg.load(store), _response(everywhere)
+        true = np.sqrt(np.mean((result.predict(everywhere) - truth) ** 2)) / truth.std()
+        cells = f"{rows:,}", f"{seconds:.1f} s", f"{peak:.0f} MB", f"{result.error:.4f}"
+        print("|", *(f"{cell} |" for cell in cells), f"{true:.4f} |", flush=True)
+
+
 def _workbook(rows: str) -> bytes:
     """One whose sheet has these rows of XML."""
     plain, changed = io.BytesIO(), io.BytesIO()
@@ -84,7 +102,7 @@ def _bad_files() -> Iterator[tuple[str, bytes]]:
         "short-rows.csv",
         b",".join(b"c%d" % i for i in range(50_000)) + b",a,y\n" + b"1,2\n" * 900_000,
     )
-    yield "bad-last-row.csv", b"a,y\n" + b"1.5,2.5\n" * 999_999 + b"1.5,oops\n"
+    yield "bad-last-row.csv", b"a,y\n" + b"1.5,2.5\n" * 999_999 + b"2.5,oops\n"
     yield "half-written.xlsx", _workbook("")[:3000]
     yield "far-row.xlsx", _workbook('<row r="2000000000"><c><v>1</v></c></row>')
     yield "far-column.xlsx", _workbook('<row><c r="XFD3"><v>1</v></c></row>' * 100_000)
@@ -163,6 +181,6 @@ def estimator() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in (reading, refusals, gaps, estimator):
+        for part in (fitting, reading, refusals, gaps, estimator):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part()

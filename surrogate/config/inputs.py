@@ -17,6 +17,8 @@ from surrogate.inputs import (
     TruncatedNormal,
     Uniform,
 )
+from surrogate.inputs.distributions import MOST_COLUMNS
+from surrogate.tables.limits import check_limit
 from surrogate.tables.spelling import quoted, readings
 
 Variable = Distribution | MultivariateNormal
@@ -36,6 +38,7 @@ _BY_LETTERS = {name.replace("-", ""): kind for name, kind in KINDS.items()}
 
 
 def variables_in(table: Mapping[str, Any]) -> dict[str, Variable]:
+    check_limit("[inputs]", len(table), MOST_COLUMNS, "inputs")
     variables = {}
     for name, written in table.items():
         with at(f"input {quoted(name)}"):

@@ -41,7 +41,7 @@ class MindingGaps(Model):
                 untested = True
                 continue
             usual = np.mean((fitted.held_out[held] - data.y[held]) ** 2)
-            variance += weight * max(np.mean((guess - data.y[held]) ** 2) - usual, 0)
+            variance += weight * max(float(np.mean((guess - data.y[held]) ** 2) - usual), 0)
         rmse = max(float(np.sqrt(variance)), UNTESTED_ERROR * fitted.sd * untested)
         return fitted if rmse <= fitted.rmse else replace(fitted, rmse=rmse)
 

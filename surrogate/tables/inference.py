@@ -93,7 +93,9 @@ def distribution_of(column: Column) -> Distribution | None:
     if distance < max(1.3 / math.sqrt(len(values)), 0.02):
         return best
     cumulative = np.linspace(0, 1, min(_KNOTS, len(values)))
-    return Tabulated(np.quantile(values, cumulative), cumulative, size=size, unit=unit)
+    return Tabulated(
+        np.quantile(values, cumulative).tolist(), cumulative.tolist(), size=size, unit=unit
+    )
 
 
 def _labels(column: Column) -> list[str]:
@@ -122,7 +124,7 @@ def correlations_in(inputs: Inputs, points: Matrix) -> dict[tuple[str, str], flo
     )
     if len(points) < 8:
         return {}
-    matrix = 0.999 * np.corrcoef([_normal_scores(column) for column in points.T])
+    matrix = 0.999 * np.asarray(np.corrcoef([_normal_scores(column) for column in points.T]))
     # By Fisher's transform; chance passes this for some pair in under one table of a thousand.
     chance = math.sqrt(2 * math.log(200 * len(columns) ** 2) / (len(points) - 3))
     clear = np.abs(np.arctanh(matrix)) > max(chance, 0.1)

@@ -37,7 +37,7 @@ def roles_in(
     """Where no `inputs` or no `outputs` are named, they are found among the other columns."""
     ours = "run_tag" in table.columns
     if ours and not inputs:
-        inputs = [str(name) for name in table.attributes.get("inputs", ())]
+        inputs = [str(name) for name in np.atleast_1d(table.attributes.get("inputs", ()))]
     named = dict.fromkeys(inputs, "input")
     for role, names in (("output", outputs), ("time", [along] if along else [])):
         for name in names:

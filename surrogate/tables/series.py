@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surrogate.arrays import Array, Integers, Matrix, Vector
+from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.errors import InputError
 from surrogate.tables.column import Column
 
@@ -15,7 +15,7 @@ def series_rows(points: Matrix, along: Column) -> tuple[Vector, Integers]:
     times, time = np.unique(along.finite(), return_inverse=True)
     _, first, point = np.unique(points, axis=0, return_index=True, return_inverse=True)
     point = first[point.ravel()]  # keeps the runs in the table's order
-    runs: list[Array] = []
+    runs = []
     order = np.lexsort((time, point))
     for rows in np.split(order, np.flatnonzero(np.diff(point[order])) + 1):
         counts = np.bincount(time[rows], minlength=len(times))

@@ -10,15 +10,18 @@ _MISSING = re.compile(
     r"|#(n/a|div/0!|value!|num!|ref!|name\?|null!)|[-+]?(inf|infinity|∞)",
     re.IGNORECASE,
 )
+_THOUSANDS = {".": ",", ",": "."}  # for each decimal mark
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(?=[.,]?\d)(\d*|(?!0)\d{{1,3}}([{group}' ]\d{{3}})+)([{mark}]\d*)?([ed][-+]?\d+)?",
         re.IGNORECASE,
     )
-    for mark, group in [".,", ",."]
+    for mark, group in _THOUSANDS.items()
 }
 _TYPOGRAPHY = str.maketrans("−–－．，’\u00a0\u202f\u2009", "---.,'   ")
-_TO_PYTHON = {mark: str.maketrans(f"{mark}dD", ".ee", f"{group}' ") for mark, group in [".,", ",."]}
+_TO_PYTHON = {
+    mark: str.maketrans(f"{mark}dD", ".ee", f"{group}' ") for mark, group in _THOUSANDS.items()
+}
 _WITH_UNIT = re.compile(r"(.*\S)(?:\s\(([^()]+)\)|\s?\[([^\[\]]+)\])")
 LONGEST_NAME = 200
 
@@ -55,7 +58,10 @@ def readings(cell: Any) -> dict[str, float]:
     """A cell's value under each decimal mark that suits it: "1,234" has two, "abc" none."""
     if isinstance(cell, float):
         return dict.fromkeys(_NUMBERS, cell)
-    text = str(cell).translate(_TYPOGRAPHY).strip(" \t\r\n\0")
+    text = str(cell).strip().strip("\0")
+    if len(text) > LONGEST_NAME:
+        return {}
+    text = text.translate(_TYPOGRAPHY)
     return {
         mark: float(text.translate(_TO_PYTHON[mark]))
         for mark, pattern in _NUMBERS.items()

@@ -16,11 +16,7 @@ from surrogate.tables.table import Table
 def read_workbook(path: Path, expected: Collection[str], sheet: str | None) -> Table:
     import openpyxl
 
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    limits.check_limit(
-        str(path), size, limits.MOST_WORKBOOK_BYTES, "bytes when unpacked", "Save it as CSV."
-    )
+    _check_size(path)
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # of styles and charts that it drops
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -33,6 +29,17 @@ def read_workbook(path: Path, expected: Collection[str], sheet: str | None) -> T
         return table_from_rows(_rows(sheets[sheet], place), expected, place)
 
 
+def _check_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        most = limits.MOST_WORKBOOK_BYTES
+        limits.check_limit(str(path), size, most, "bytes when unpacked", "Save it as CSV.")
+        for name in archive.namelist():
+            if "worksheets/" in name:  # openpyxl holds a whole row, at 100 times its size
+                longest = max(map(len, archive.read(name).split(b"row>")))
+                limits.check_limit(str(path), longest, limits.LONGEST_LINE, "bytes in a row")
+
+
 def _rows(sheet: Any, place: str) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly, which would cut off rows
     cells = 0
@@ -40,7 +47,7 @@ def _rows(sheet: Any, place: str) -> Iterator[Row]:
         cells += len(row)
         limits.check_limit(place, cells, limits.MOST_CELLS, "cells")
         limits.check_limit(place, number - 1000 * TOP_ROWS, limits.MOST_ROWS, "rows")
-        if any(tidy(cell) for cell in row if cell is not None):
+        if row.count(None) < len(row) and any(tidy(cell) for cell in row if cell is not None):
             yield number, row
 
 

@@ -204,3 +204,10 @@ sys.exit(" ".join(heavy & sys.modules.keys()) or 0)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_grid_does_not_pass_for_proof_of_what_lies_between_its_levels(capsys):
+    a, b = np.reshape(np.meshgrid([0, 0.5, 1], np.linspace(0, 1, 7)), (2, -1))
+    assert sg.fit({"a": a, "b": b, "y": np.sin(5 * a) + b}, STATED, "y").error > 0.1
+    sg.fit(TABLE, STATED | {"a": (-1, 9)}, "y", model=LINEAR["model"])
+    assert '"a" only from' in capsys.readouterr().err
