@@ -26,7 +26,7 @@ def response_curves(response: Response, columns: list[int], position: int) -> li
     from scipy.stats import qmc
 
     inputs, output, mixer = response.inputs, response.output, Mixer(response.inputs)
-    count = response.affordable(1 / (GRID * len(columns)), 32, 256)
+    count = response.affordable(1 / (GRID * len(columns)), 32, 1024 if response.failures else 256)
     free = mixer.latent(qmc.Sobol(inputs.dimension, rng=0).random(count))
     curves = []
     for column in columns:

@@ -125,6 +125,8 @@ def _with_reach(sample: ModelError, statistic: Statistic) -> tuple[Matrix, Matri
     for _ in range(DRAWS):
         lost = rng.standard_normal(len(sample.response.points))[sample.cell[:rows]]
         moved += (apply(scores + sample.draw(rows, rng), lost) - unmoved) ** 2 / DRAWS
+    if not sample.safe.all():
+        moved += (apply(sample.scores[sample.safe]) - value) ** 2
     return value, REACH * np.sqrt(scatter_of_mean(blocks) + moved)
 
 

@@ -26,7 +26,7 @@ class Expansion:
     @classmethod
     def of(cls, response: Response) -> "Expansion | None":
         """None unless every component is orthonormal under the distribution that is asked about."""
-        components = response.output.components
+        components = response.models
         mean = np.zeros(len(components))
         terms: dict[frozenset[tuple[int, int]], Vector] = {}
         for k, fitted in enumerate(components):

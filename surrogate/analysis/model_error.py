@@ -4,6 +4,9 @@ The error changes sign from one run to the next, so most of it cancels in an ave
 to be e(x) = spread(x) Z(nearest run to x), with an independent standard normal Z for each run.
 A region with few runs is then one large cell, in which nothing cancels. A noisy simulator adds an
 offset common to all cells, since n runs cannot fix a mean better than noise / √n.
+
+A failure region's edge is known only to about one run's share of the inputs. What a statistic
+does when the points that near the edge are dropped counts as one more standard error.
 """
 
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from surrogate.analysis.response import BLOCK_ENTRIES, Response
-from surrogate.arrays import Integers, Matrix, Vector
+from surrogate.arrays import Integers, Mask, Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +26,21 @@ class ModelError:
     scores: Matrix
     spreads: Matrix
     cell: Integers
+    safe: Mask  # the points that surely lie outside any failure region
 
     @classmethod
     def sampled(cls, response: Response, count: int = 1024) -> "ModelError":
-        scores, spreads, cells, metric = [], [], [], None
+        pieces, metric = [], None
         for x in response.sample(count, seed=100):
             metric = _metric(response, x[:16]) if metric is None else metric
-            scores.append(response.scores(x))
-            spreads.append(response.spreads(x))
-            cells.append(_nearest_run(response, x, metric))
-        return cls(response, np.vstack(scores), np.vstack(spreads), np.concatenate(cells))
+            cell, nearness = _nearest_run(response, x, metric), _nearness_to_failure(response, x)
+            pieces.append((response.scores(x), response.spreads(x), cell, nearness))
+        scores, spreads, cell, nearness = map(np.concatenate, zip(*pieces, strict=True))
+        safe = np.ones(len(cell), dtype=bool)
+        if response.failures is not None:
+            doubtful = min(1.5 / len(response.points), response.failures.share / 2, 0.25)
+            safe[np.argsort(-nearness)[: int(doubtful * len(safe))]] = False
+        return cls(response, scores, spreads, cell, safe)
 
     @cached_property
     def mean_square(self) -> Vector:
@@ -43,14 +51,23 @@ class ModelError:
     @cached_property
     def in_mean(self) -> Vector:
         """The variance (size,) of E[e]."""
-        return self._in_average(np.ones_like(self.scores))
+        shift = self.scores[self.safe].mean(axis=0) - self.scores.mean(axis=0)
+        edge: Vector = shift @ self.response.output.basis
+        return self._in_average(np.ones_like(self.scores)) + edge**2
 
     @cached_property
     def along_output(self) -> Vector:
         """The variance (size,) of E[e ψ], where ψ is the model scaled to mean 0 and variance 1."""
         centred = self.scores - self.scores.mean(axis=0)
         sd = centred.std(axis=0)
-        return self._in_average(np.divide(centred, sd, out=np.ones_like(centred), where=sd > 0))
+        weights = np.divide(centred, sd, out=np.ones_like(centred), where=sd > 0)
+        edge: Vector = np.sqrt(self._variance(self.scores[self.safe])) - np.sqrt(self.variance)
+        return self._in_average(weights) + edge**2
+
+    @cached_property
+    def variance(self) -> Vector:
+        """Of each value (size,), roughly."""
+        return self._variance(self.scores)
 
     def draw(self, rows: int, rng: np.random.Generator) -> Matrix:
         """One possible error (rows, k) of the components at the first `rows` points."""
@@ -62,6 +79,9 @@ class ModelError:
         noise = np.array([component.noise for component in self.response.output.components])
         return np.minimum(noise / np.sqrt(len(self.response.points)), self.spreads.mean(axis=0))
 
+    def _variance(self, scores: Matrix) -> Vector:
+        return np.maximum(self.response.each_value(np.atleast_2d(np.cov(scores.T))), 0)
+
     def _in_average(self, weights: Matrix) -> Vector:
         terms = weights * self.spreads / len(weights)
         by_cell = np.array([np.sum(np.bincount(self.cell, column) ** 2) for column in terms.T])
@@ -72,8 +92,7 @@ class ModelError:
 
 def _metric(response: Response, x: Matrix) -> Matrix:
     """Slopes (d, m) that measure distance, so that directions which do not matter do not count."""
-    output = response.output
-    leading = max(output.components, key=lambda component: component.sd)
+    leading = response.models[response.leading]
     return np.asarray((leading.gradient(x) / response.inputs.scaling.derivative(x)).T)
 
 
@@ -83,3 +102,13 @@ def _nearest_run(response: Response, x: Matrix, metric: Matrix) -> Integers:
     lengths = np.einsum("ij,ij->i", runs, runs) / 2
     pieces = np.array_split(seen, 1 + len(seen) * len(runs) // BLOCK_ENTRIES)
     return np.concatenate([(lengths - piece @ runs.T).argmin(axis=1) for piece in pieces])
+
+
+def _nearness_to_failure(response: Response, x: Matrix) -> Vector:
+    """How many of some steps towards the failure region, from short to long, end inside it."""
+    nearness = np.zeros(len(x))
+    if response.failures is not None and len(failing := response.failing):
+        towards = failing[np.arange(len(x)) % len(failing)] - x
+        for step in np.geomspace(0.005, 0.7, 12):
+            nearness += ~response.works(response.inputs.nearest_valid(x + step * towards))
+    return nearness

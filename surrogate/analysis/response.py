@@ -11,6 +11,8 @@ from surrogate.analysis.estimate import estimate
 from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
+from surrogate.models.auto import FittedAuto
+from surrogate.models.base import FittedModel
 from surrogate.models.failures import FailureRegion
 from surrogate.models.outputs import FittedOutput
 
@@ -35,6 +37,16 @@ class Response:
     def size(self) -> int:
         return len(self.output.offset)
 
+    @cached_property
+    def models(self) -> list[FittedModel]:
+        """The components, with the model that an automatic one chose in its place."""
+        return [c.chosen if isinstance(c, FittedAuto) else c for c in self.output.components]
+
+    @property
+    def leading(self) -> int:
+        """The component that varies most."""
+        return int(np.argmax([model.sd for model in self.models]))
+
     @property
     def dependent(self) -> bool:
         """Whether correlation or a failure region ties the inputs together."""
@@ -42,15 +54,23 @@ class Response:
 
     def scores(self, x: Matrix) -> Matrix:
         """The components' values (n, k)."""
-        return np.column_stack([component.predict(x) for component in self.output.components])
+        return np.column_stack([model.predict(x) for model in self.models])
 
     def spreads(self, x: Matrix) -> Matrix:
         """The components' standard errors (n, k)."""
-        return np.column_stack([component.spread(x) for component in self.output.components])
+        return np.column_stack([model.spread(x) for model in self.models])
 
     def works(self, x: Matrix) -> Mask:
         """Whether each point lies outside the failure region."""
         return np.ones(len(x), bool) if self.failures is None else ~self.failures.contains(x)
+
+    @cached_property
+    def failing(self) -> Matrix:
+        """Some points in the failure region, or none if it is tiny."""
+        x = self.inputs.sample(
+            min(4096, BLOCK_ENTRIES // self.inputs.dimension), np.random.default_rng(0)
+        )
+        return x[~self.works(x)]
 
     @cached_property
     def cost(self) -> float:

@@ -47,8 +47,9 @@ class Sensitivity:
         first, total = np.clip(shares, 0, 1)
         if not self.response.dependent:
             first = np.minimum(first, total)
-        return self._with_interval(first, scatter[0], 0.0), self._with_interval(
-            total, scatter[1], 1.0
+        return (
+            self._with_interval(first, scatter[0], total=False),
+            self._with_interval(total, scatter[1], total=True),
         )
 
     def pairwise(self, pairs: Sequence[tuple[Group, Group]]) -> Any:
@@ -66,7 +67,7 @@ class Sensitivity:
 
         shares, scatter = self._shares(pairs, parts)
         least = -1.0 if self.response.dependent else 0.0
-        return self._with_interval(np.clip(shares[0], least, 1), scatter[0], 0.0, least)
+        return self._with_interval(np.clip(shares[0], least, 1), scatter[0], False, least)
 
     @cached_property
     def _source(self) -> Expansion | Guided | PickFreeze:
@@ -120,7 +121,7 @@ class Sensitivity:
 
     @cached_property
     def _goal(self) -> float:
-        variance = self.error.scores.var(axis=0).sum()
+        variance = self.error.variance.sum()
         model = np.sqrt(self.error.along_output.sum() / variance) if variance > 0 else 0
         return self.accuracy or max(FINEST, REACH * float(model) / 3)
 
@@ -133,38 +134,31 @@ class Sensitivity:
     def _reduced(self, covariance: Array) -> Array:
         return _trace(covariance) if self.overall else self.response.each_value(covariance)
 
-    def _with_interval(self, share: Array, scatter: Array, unseen: float, least: float = 0) -> Any:
+    def _with_interval(self, share: Array, scatter: Array, total: bool, least: float = 0) -> Any:
         """Adds the model's error e to the integration's `scatter`.
 
         An index S is |Πg|² / |g|² for a projection Π, so to first order e moves it by
-        2 √(S (1 - S)) E[e ψ] / sd, with ψ of unit variance. To second order, e's own variance joins
-        the total. It is mostly interaction, so that a total index may gain a share `unseen` of it.
+        2 √(S (1 - S)) E[e ψ] / sd, with ψ of unit variance. To second order, e's own variance
+        joins the whole. An input may own none of that, or 1 / d, or in a `total` index about √S,
+        since what a model misses is mostly interaction among the inputs that matter.
         """
-        error = self.error
-        variance = self.response.each_value(np.atleast_2d(np.cov(error.scores.T)))
-        along, square = error.along_output, error.mean_square
-        if self.overall:
-            variance, along, square = (
-                np.sum(part, keepdims=True) for part in (variance, along, square)
-            )
+        response, error = self.response, self.error
+        sizes = np.array([error.variance, error.along_output, error.mean_square])
+        variance, along, square = sizes.sum(axis=1, keepdims=True) if self.overall else sizes
         # A value that compression left with only rounding to vary has no indices.
-        varies = variance > (1e-24 * variance.max() if self.response.output.compressed else 0)
-        varies &= not self.response.output.constant
+        varies = variance > (1e-24 * variance.max() if response.output.compressed else 0)
+        varies &= not response.output.constant
         variance = np.where(varies, variance + square, np.nan)
         share = np.where(varies, share, np.nan)
-        size = np.abs(share)
-        first_order = 2 * np.sqrt(size * (1 - size) * along / variance)
-        reach = REACH * np.sqrt(scatter + first_order**2)
-        missed = square / variance
-        low = share - np.hypot(reach, missed * size)
-        high = share + np.hypot(
-            reach,
-            missed
-            * (1 - size)
-            * np.maximum(unseen * np.sqrt(size), 1 / self.response.inputs.dimension),
-        )
-        parts = share, np.maximum(low, least), np.minimum(high, 1)
-        return estimate(*(p[:, 0] for p in parts)) if self.overall else self.response.shaped(*parts)
+
+        size, missed = np.abs(share), square / variance
+        reach = REACH * np.sqrt(scatter + 4 * size * (1 - size) * along / variance)
+        owned = np.maximum(np.sqrt(size) * total, 1 / response.inputs.dimension)
+        low = np.maximum(share - np.hypot(reach, missed * size), least)
+        high = np.minimum(share + np.hypot(reach, missed * (1 - size) * owned), 1)
+        if self.overall:
+            return estimate(share[:, 0], low[:, 0], high[:, 0])
+        return response.shaped(share, low, high)
 
     def _check_size(self, count: int) -> None:
         if not self.overall and count * self.response.size > MOST_INDICES:

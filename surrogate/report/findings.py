@@ -145,7 +145,7 @@ class Findings:
 
 
 def share(index: Estimate) -> str:
-    return f"{index:.3f} [{index.low:.3f}, {index.high:.3f}]"
+    return f"{index:z.3f} [{index.low:z.3f}, {index.high:z.3f}]"
 
 
 def _plain(found: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What a surrogate is for: statistics, sensitivity, optima and figures."""
 
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from surrogate.analysis.response import Response
 from surrogate.analysis.statistics import FailureRegionWarning, Statistics
 from surrogate.errors import InputError
 from surrogate.result.predictor import Predictor
+from surrogate.runs import Runs, Status
 
 if TYPE_CHECKING:
     import xarray
@@ -86,7 +88,7 @@ class Answers(Predictor):
         from surrogate.analysis.plots import Plots
 
         tolerance = self.overview.settings.tolerance
-        return Plots(self.surrogate, self.statistics, self._runs, self.history, tolerance)
+        return Plots(self.surrogate, self.statistics, self._fitted_runs, self.history, tolerance)
 
     def statistics(self, output: str | None = None) -> Statistics:
         """What the methods above ask, for callers that state a failure region themselves."""
@@ -94,12 +96,20 @@ class Answers(Predictor):
 
     @cached_property
     def _statistics(self) -> dict[str, Statistics]:
-        surrogate, runs = self.surrogate, self._runs
-        points = runs.points[runs.done][: surrogate.runs]
+        surrogate, points = self.surrogate, self._fitted_runs.points[self._fitted_runs.done]
         return {
             name: Statistics(name, Response(surrogate.inputs, output, surrogate.failures, points))
             for name, output in surrogate.outputs.items()
         }
+
+    @cached_property
+    def _fitted_runs(self) -> Runs:
+        """The runs as they stood at the last fit: during a build, others have finished since."""
+        runs, status = self._runs, self._runs.status.copy()
+        done = np.flatnonzero(runs.done)
+        in_turn = done[np.argsort((runs.started + runs.seconds)[done], kind="stable")]
+        status[in_turn[self.surrogate.runs :]] = Status.PENDING
+        return replace(runs, status=status)
 
     def _announced(self, output: str | None) -> Statistics:
         statistics = self.statistics(output)

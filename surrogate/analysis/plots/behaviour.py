@@ -113,7 +113,7 @@ def ridge_summary(statistics: Statistics, ridge: FittedRidge, runs: Runs) -> Fig
     x = runs.points[runs.done]
     y = (
         runs.outputs[statistics.name].reshape(len(runs), -1)[runs.done]
-        @ output.basis[output.components.index(ridge)]
+        @ output.basis[statistics.response.leading]
     )
     label = text(statistics.name) + (", leading component" if output.shape else "")
     lengths = np.linalg.norm(ridge.projection, axis=1)

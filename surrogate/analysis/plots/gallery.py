@@ -87,5 +87,5 @@ class Plots:
 
 def leading_ridge(statistics: Statistics) -> FittedRidge | None:
     """The output's greatest component, if that is a ridge."""
-    leading = max(statistics.response.output.components, key=lambda component: component.sd)
+    leading = statistics.response.models[statistics.response.leading]
     return leading if isinstance(leading, FittedRidge) and leading.rank else None

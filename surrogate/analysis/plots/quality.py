@@ -53,9 +53,9 @@ def held_out(statistics: Statistics, runs: Runs) -> Figure:
     done = np.flatnonzero(runs.done)
     group = equal_rows(runs.points[done])[1]
     scores = np.column_stack([component.held_out for component in output.components])
-    # Runs that finished after the last fit have no prediction.
+    # Of a long output, a sample of each run's values.
     row = np.repeat(np.flatnonzero(group < len(scores)), min(len(output.offset), 40))
-    position = np.random.default_rng(0).integers(len(output.offset), size=len(row))
+    position = np.resize(np.random.default_rng(0).permutation(len(output.offset)), len(row))
     simulated = runs.outputs[statistics.name].reshape(len(runs), -1)[done[row], position]
     predicted = output.offset[position] + np.einsum(
         "nk,kn->n", scores[group[row]], output.basis[:, position]
