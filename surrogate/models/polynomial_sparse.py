@@ -68,9 +68,14 @@ class SparseSearch:
         flattering = max(share @ found.missed[held] ** 2, rounding) / share.sum()
         if expected <= flattering:
             return found
-        optimism = float(np.sqrt(expected / flattering))
+        # Folds may miss a term that all the runs reveal. But s terms, each one of some 50 d, have
+        # only so many ways to match n - s spare residuals by luck, which bounds the flattery.
+        chosen, spare = len(found.basis), len(self.rows) - len(found.basis)
+        luck = 3 * (50.0 * sample.data.inputs.dimension) ** min(chosen / spare, 10)
+        optimism = min(float(np.sqrt(expected / flattering)), luck)
         honest = found.missed * optimism
-        honest[held] = missed[:, size - 1]
+        if optimism < luck:
+            honest[held] = missed[:, size - 1]
         return replace(found, missed=honest, optimism=optimism)
 
     def _first_terms(self, problem: LeastSquares, size: int, expected: float) -> Candidate:

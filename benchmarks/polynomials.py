@@ -1,0 +1,170 @@
+"""Sparse polynomials beside OpenTURNS, among many inputs, and too large for a worker.
+
+python -m benchmarks.polynomials [fits] [predictions] [wide] [honesty] [workers]
+"""
+
+import os
+import sys
+import time
+import timeit
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openturns as ot
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+import surrogate as sg
+from benchmarks.problems import PROBLEMS, UNTOUCHED, Array, relative_error
+from surrogate.inputs import Inputs
+from surrogate.models.base import FitContext, Observations
+from surrogate.models.polynomial_compression import compress
+
+ot.TBB.Disable()  # one thread each
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
+def chaos(inputs: Inputs, x: Array, y: Array, degree: int, sparse: bool = True) -> Any:
+    """OpenTURNS' polynomial chaos in the same one-input polynomials as ours."""
+    bounded = np.isfinite(inputs.bounds).all(axis=0)
+    law = ot.JointDistribution(
+        [ot.Uniform(-(3**0.5), 3**0.5) if b else ot.Normal() for b in bounded]
+    )
+    order = ot.HyperbolicAnisotropicEnumerateFunction(len(bounded), 0.75 if sparse else 1.0)
+    families = [ot.LegendreFactory() if b else ot.HermiteFactory() for b in bounded]
+    basis = ot.OrthogonalProductPolynomialFactory(families, order)
+    selection = ot.LeastSquaresMetaModelSelectionFactory(ot.LARS(), ot.CorrectedLeaveOneOut())
+    strategy = ot.LeastSquaresStrategy(selection) if sparse else ot.LeastSquaresStrategy()
+    terms = ot.FixedStrategy(basis, order.getBasisSizeFromTotalDegree(degree))
+    algorithm = ot.FunctionalChaosAlgorithm(inputs.scaling(x), y[:, None], law, terms, strategy)
+    algorithm.run()
+    return algorithm.getResult()
+
+
+def fits() -> None:
+    """Both choose their degree: OpenTURNS by its corrected leave-one-out error."""
+    for name in ("Borehole", "DampedOscillator", "RobotArm", "Dette8D"):
+        problem = PROBLEMS[name]
+        inputs, (points, truth) = Inputs.of(problem.inputs), problem.test_set()
+        x = inputs.sobol(512, seed=0)
+        y = problem.function(x)
+        fit = partial(sg.Polynomial().fit, Observations.of(inputs, x, y), FitContext())
+        ours, seconds = min((timed(fit) for _ in range(2)), key=lambda pair: pair[1])
+        tries = [timed(partial(chaos, inputs, x, y, degree)) for degree in range(2, 8)]
+        theirs, alone = min(tries, key=lambda pair: min(pair[0].getErrorHistory()))
+        predicted = np.array(theirs.getMetaModel()(inputs.scaling(points)))
+        print(
+            f"{name}: ours {seconds:.2f} s, "
+            f"error {relative_error(ours.predict(points), truth):.3g}; "
+            f"OpenTURNS {sum(t for _, t in tries):.1f} s ({alone:.1f} s for the degree chosen), "
+            f"error {relative_error(predicted, truth):.3g}",
+            flush=True,
+        )
+
+
+def predictions() -> None:
+    for dimension, degree in ((2, 20), (8, 3), (20, 2)):
+        inputs = Inputs.of({"x": sg.Uniform(-1, 1, size=dimension)})
+        x, points = inputs.sobol(2048, seed=0), inputs.sobol(100_000, seed=1)
+        y = np.abs(x.sum(axis=1))
+        ours = sg.Polynomial(degree).fit(Observations.of(inputs, x, y), FitContext())
+        theirs = chaos(inputs, x, y, degree, sparse=False).getMetaModel()
+        pipeline = make_pipeline(PolynomialFeatures(degree), LinearRegression()).fit(x, y)
+        calls = {
+            "ours": (ours.predict, points),
+            "OpenTURNS": (theirs, ot.Sample(inputs.scaling(points))),
+            "scikit-learn": (pipeline.predict, points),
+        }
+        print(f"{dimension} inputs, {len(ours.coefficients)} terms")
+        for label, (predict, where) in calls.items():
+            many = min(timed(partial(predict, where))[1] for _ in range(2))
+            one = min(
+                timeit.repeat(partial(predict, where[:1]), timer=time.process_time, number=200)
+            )
+            print(f"  {label}: 100,000 points {many:.3f} s, one point {one / 200 * 1e6:.0f} µs")
+        tracemalloc.start()
+        ours.predict(points)
+        print(f"  our peak memory: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB", flush=True)
+        tracemalloc.stop()
+
+
+def wide() -> None:
+    """Five inputs matter, and two of them only as a product."""
+    for dimension in (100, 1000):
+        inputs = Inputs.of({"x": sg.Uniform(-1, 1, size=dimension)})
+        x = inputs.sample(2200, np.random.default_rng(0))
+        y = np.exp(x[:, 3]) + np.sin(2 * x[:, -1]) + x[:, 50] * x[:, 77] + x[:, 3] * x[:, 10] ** 2
+        data = Observations.of(inputs, x[:200], y[:200])
+        fitted, seconds = timed(partial(sg.Polynomial().fit, data, FitContext()))
+        small = compress(fitted, data, terms=10)
+        errors = [relative_error(f.predict(x[200:]), y[200:]) for f in (fitted, small.model)]
+        print(
+            f"{dimension} inputs, 200 runs: {seconds:.1f} s, error {errors[0]:.1g} (stated "
+            f"{fitted.error:.1g}). {fitted.describe()} With 10 terms: error {errors[1]:.2g} "
+            f"(stated {small.model.error:.2g}), loss {small.loss:.2g}, bound {small.bound:.2g}"
+        )
+
+
+def honesty() -> None:
+    """Stated over true error, on problems that no setting was chosen on."""
+    ratios, covered = [], []
+    for problem in UNTOUCHED:
+        points, truth = problem.test_set()
+        for budget in (40, 100, 250):
+            result = sg.build(
+                problem.simulator, problem.inputs, budget=budget, model="polynomial", seed=budget,
+                design="pivotal", executor="inline", store=False, progress=False,
+            )  # fmt: skip
+            error = relative_error(result.predict(points), truth)
+            low, high = result.interval(points)
+            if error > 1e-10:
+                ratios.append(result.error / error)
+                covered.append(np.mean((low <= truth) & (truth <= high)))
+    for label, found in (("stated / true error", ratios), ("95% intervals cover", covered)):
+        print(label, np.quantile(found, [0, 0.1, 0.5, 0.9, 1]).round(2), f"of {len(found)} builds")
+
+
+def workers() -> None:
+    """A matrix of 1.1 GB, on two workers that may each use 400 MB."""
+    from distributed import Client, LocalCluster
+
+    inputs = Inputs.of({"x": sg.Uniform(-1, 1, size=2)})
+    x = inputs.sample(600_000, np.random.default_rng(0))
+    data = Observations.of(inputs, x, np.abs(x[:, 0] - x[:, 1] ** 2))
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=2, memory_limit="400MB", **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        before, start = client.run(os.getpid), time.perf_counter()
+        fitted = sg.Polynomial(20).fit(data, FitContext(scheduler=client.get))
+        seconds = time.perf_counter() - start
+        assert client.run(os.getpid) == before, "a worker was restarted"
+        peak = max(client.run(peak_megabytes).values())
+    matrix = fitted.basis(x)
+    expected = np.linalg.lstsq(matrix, data.y)[0]
+    print(
+        f"{matrix.shape} is {matrix.nbytes / 1e6:.0f} MB: {seconds:.0f} s, "
+        f"workers' peak {peak:.0f} MB, "
+        f"largest difference from numpy {np.abs(fitted.coefficients - expected).max():.1g}"
+    )
+
+
+def peak_megabytes() -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (fits, predictions, wide, honesty, workers)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
