@@ -29,7 +29,7 @@ async def own_scheduler(
     security = Security.temporary()
     settings = {**QUIET_DASK, "distributed.scheduler.work-stealing": False}
     if not dashboard:
-        settings["distributed.scheduler.http.routes"] = []  # type: ignore[assignment]
+        settings["distributed.scheduler.http.routes"] = []
     with _silenced("distributed"):
         with dask.config.set(settings):
             scheduler = (Scheduler if dashboard else _Scheduler)(

@@ -7,6 +7,7 @@ moves, queues or repeats a run: when a worker is lost, the journal says what to 
 import asyncio
 import concurrent.futures
 import math
+import pickle
 import time
 import uuid
 from collections.abc import Callable, Coroutine
@@ -22,7 +23,7 @@ from surrogate.errors import BuildError
 from surrogate.execution.backlog import Backlog
 from surrogate.execution.duration import spoken
 from surrogate.execution.messages import Assignment, Report
-from surrogate.execution.site import Site, call, end_runs, make_runs
+from surrogate.execution.site import Site, call, end_runs, serve
 from surrogate.runs import Request
 
 
@@ -135,7 +136,7 @@ class Dispatcher:
 
     async def _make(self, member: Member, bundle: list[Request]) -> None:
         began = time.monotonic()
-        report = await self._report(member, make_runs, cloudpickle.dumps(bundle))
+        report = await self._report(member, Site.make, bundle)
         while report and (bundle := await self._settle(bundle, report)):
             self.feed()
             report = await self._report(member, Site.follow, report.ongoing)
@@ -148,15 +149,15 @@ class Dispatcher:
         self._release(member)
 
     async def _report(
-        self, member: Member, function: Callable[..., Report | None], argument: object
+        self, member: Member, method: Callable[..., Report | None], argument: object
     ) -> Report | None:
         try:
-            report: Report | None = await self._task(
-                member, "runs", function, member.site, argument
-            )
+            packed = pickle.dumps((method, argument))
+            packed = await self._task(member, "runs", serve, member.site, packed)
         except WorkerLostError:
             self._readmit(member)
             return None
+        report: Report | None = pickle.loads(packed)
         return report
 
     async def _settle(self, bundle: list[Request], report: Report) -> list[Request]:

@@ -152,7 +152,7 @@ def _diverted_output() -> Iterator[_Echo]:
     echo, kept = _Echo(), os.dup(1)
     os.dup2(2, 1)
     try:
-        with redirect_stdout(echo):  # type: ignore[type-var]
+        with redirect_stdout(echo):
             yield echo
     finally:
         flush_c_streams()

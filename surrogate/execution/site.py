@@ -1,11 +1,10 @@
 """What runs on a Dask worker: ours or the user's."""
 
+import pickle
 import threading
 import weakref
 from collections.abc import Sequence
 from typing import Any
-
-import cloudpickle
 
 from surrogate.execution.messages import Assignment, Report
 from surrogate.execution.slot import Slot
@@ -65,13 +64,14 @@ class Site:
             return self._slots
 
 
-def make_runs(site: Site, bundle: bytes) -> Report | None:
-    """The bundle comes pickled, which spares Dask a search of every run for references to tasks."""
-    return site.make(cloudpickle.loads(bundle))
+def serve(site: Site, packed: bytes) -> bytes:
+    """Calls a method of `site`. Given objects, Dask would search each run and frame each array."""
+    method, argument = pickle.loads(packed)
+    return pickle.dumps(method(site, argument))
 
 
 def call(packed: bytes) -> Any:
-    function, item = cloudpickle.loads(packed)
+    function, item = pickle.loads(packed)
     return function(item)
 
 

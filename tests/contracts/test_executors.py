@@ -3,6 +3,7 @@
 import errno
 import math
 import os
+import shutil
 import signal
 import sys
 import time
@@ -249,13 +250,15 @@ def test_a_full_disk_stops_the_build_after_the_outcome_in_hand(kind, request, tm
 
 @pytest.mark.parametrize("kind", ["guarded", "client"])
 def test_a_module_that_workers_lack_is_named_and_fails_no_run(kind, request, tmp_path, monkeypatch):
-    rig, module = Rig(tmp_path), tmp_path / "only_here.py"
-    module.write_text("def f(x, do, folder):\n    return x\n")
+    rig, module = Rig(tmp_path), tmp_path / "only_here" / "__init__.py"
+    module.parent.mkdir()
+    module.write_text("def f(x):\n    return x\n")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    rig.simulator = Function(__import__("only_here").f)
+    package = __import__("only_here")
+    rig.simulator = Function(lambda x, do, folder: package.f(x))
     with opened(kind, request, rig) as executor:
-        module.unlink()
+        shutil.rmtree(module.parent)
         del sys.modules["only_here"]
         with pytest.raises(BuildError, match="No module named 'only_here'"):
             rig.run(executor, "")
