@@ -99,7 +99,7 @@ def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> dict[str, int]:
                 await_a_run(folder, driver)  # else the kill falls somewhere in the start-up
             time.sleep(rng.uniform(0, 2.5))
             everyone.update(driver.children(recursive=True))
-            workers = [child for child in driver.children() if _is_worker(child)]
+            workers = driver.children(recursive=True)  # with their launcher, keepers and children
             if victim != "driver":
                 for worker in workers if victim == "both" else rng.sample(workers, 1):
                     with suppress(psutil.NoSuchProcess):
@@ -123,10 +123,14 @@ def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> dict[str, int]:
         raise RuntimeError(f"The last build failed:\n{(folder / 'driver.log').read_text()}")
 
     ends = calls(folder, "end")
-    safe = [(s, t) for s, t in ends if not any(-0.01 < k - t < HANDOVER for k in worker_kills)]
+    safe = [(s, t) for s, t in ends if not any(abs(k - t) < HANDOVER for k in worker_kills)]
     starts, final = calls(folder, "start"), done_seeds(folder)
     first_start = dict(reversed(starts))
     last_start = dict(starts)
+    repeated = [(seed, ended) for seed, ended in safe if last_start[seed] > ended]
+    for seed, ended in repeated:
+        offset = min((kill - ended for kill in worker_kills + driver_kills), key=abs)
+        print(f"Repeated: seed {seed}, with a kill {offset:+.3f} s from its end", file=sys.stderr)
     _, alive = psutil.wait_procs(everyone, timeout=45)
     return {
         "kills": kills,
@@ -139,16 +143,10 @@ def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> dict[str, int]:
             count > 1 for count in Counter(seed for seed, _ in starts).values()
         ),
         "lost": lost + len({seed for seed, _ in safe} - final),
-        "repeated": sum(last_start[seed] > ended for seed, ended in safe),
+        "repeated": len(repeated),
         "recorded as failed": int((sg.load(folder / "study.zarr").runs.status == "failed").sum()),
         "processes left": sum(process.status() != "zombie" for process in alive),
     }
-
-
-def _is_worker(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return any("worker" in word for word in process.cmdline())
-    return False
 
 
 if __name__ == "__main__":
