@@ -7,7 +7,6 @@ import signal
 import socket
 import sys
 import time
-import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
@@ -17,6 +16,7 @@ from surrogate.execution.processes import (
     TAIL,
     adopt_orphans,
     flush_c_streams,
+    fork,
     kill_all,
     offspring,
     when_closed,
@@ -62,16 +62,13 @@ class Child:
         self._printed = b""
         self._code: int | None = None
         self.loaded: Loaded | None = None
-        self._pid = os.fork()
-        if self._pid == 0:
-            try:
-                ours = [self.connection.fileno(), self.output, self._lifeline]
-                _settle_in([*foreign_descriptors, *ours], their_output, their_lifeline)
-                _serve(theirs, simulator)
-            except BaseException:
-                traceback.print_exc()
-            finally:
-                os._exit(1)  # never return into the keeper's code
+        ours = [*foreign_descriptors, self.connection.fileno(), self.output, self._lifeline]
+
+        def live() -> None:
+            _settle_in(ours, their_output, their_lifeline)
+            _serve(theirs, simulator)
+
+        self._pid = fork(live)
         theirs.close()
         os.close(their_output)
         os.close(their_lifeline)
@@ -131,6 +128,8 @@ def _settle_in(foreign_descriptors: list[int], output: int, lifeline: int) -> No
     os.dup2(output, 2)
     sys.stdout = sys.stderr  # one line-buffered stream keeps the order, and survives a crash
     faulthandler.enable(all_threads=False)
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()  # or all forks of one process would draw the same noise
     adopt_orphans()
     when_closed(lifeline, _end_all)
 

@@ -40,7 +40,7 @@ async def own_scheduler(
                 dashboard=dashboard,
                 dashboard_address=f"{LOOPBACK}:0",
             )
-        async with scheduler, users_scheduler(scheduler.address, security) as client:
+        async with scheduler, users_scheduler(scheduler.address, security, direct=True) as client:
             if dashboard:
                 port = scheduler.http_server.port
                 _logger.warning("Dask's dashboard is at http://%s:%d/status", LOOPBACK, port)
@@ -49,7 +49,9 @@ async def own_scheduler(
 
 
 @asynccontextmanager
-async def users_scheduler(address: str, security: Security | None) -> AsyncIterator[Client]:
+async def users_scheduler(
+    address: str, security: Security | None, direct: bool = False
+) -> AsyncIterator[Client]:
     """Closing this client releases all that the build put on the cluster, and nothing else."""
     try:
         client = await Client(
@@ -59,6 +61,7 @@ async def users_scheduler(address: str, security: Security | None) -> AsyncItera
             set_as_default=False,
             timeout=_CONNECT_TIMEOUT,
             name="surrogate",
+            direct_to_workers=direct,
         )
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(

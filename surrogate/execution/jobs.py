@@ -69,7 +69,7 @@ class JobPool(Pool):
         self._notice, self._keep_logs, self._reason = _FIRST_NOTICE, False, ""
         self._janitor = None
         if settings.system == "slurm":
-            self._janitor = Detached(["sh", "-c", _JANITOR, "sh", self._logs.name])
+            self._janitor = Detached.spawn(["sh", "-c", _JANITOR, "sh", self._logs.name])
 
     def tend(self, ticket: Ticket, connected: Collection[str]) -> None:
         now, labels = time.monotonic(), {name.split("-")[0] for name in connected}

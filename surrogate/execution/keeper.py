@@ -67,6 +67,7 @@ class Keeper:
 
     def serve(self) -> None:
         try:
+            self._live_child()  # it loads the simulator while the first points are being chosen
             with suppress(StopError, EOFError, ConnectionError):
                 while not (self._leaving or self._signalled):
                     if self._parent in self._ready([self._parent], None):
@@ -78,10 +79,7 @@ class Keeper:
 
     def _make(self, bundle: list[Request]) -> Report:
         self._report, self._bundle = Report(), deque(bundle)
-        if self._child and self._child.exit_code() is not None:
-            self._end_child()
-        private = [self._parent.fileno(), self._alarm, self._bell]
-        self._child = child = self._child or Child(self._assignment.simulator, private)
+        child = self._live_child()
         self._mark_running()
         try:
             if child.loaded or self._load(child, bundle[0]):
@@ -94,6 +92,13 @@ class Keeper:
             self._save()
             self._mark.close()
         return self._report
+
+    def _live_child(self) -> Child:
+        if self._child and self._child.exit_code() is not None:
+            self._end_child()
+        private = [self._parent.fileno(), self._alarm, self._bell]
+        self._child = self._child or Child(self._assignment.simulator, private)
+        return self._child
 
     def _mark_running(self) -> None:
         with self._mark.pop_all():  # the old mark stays until the new one stands
@@ -244,8 +249,8 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     adopt_orphans()
     with suppress(EOFError, ConnectionError):
-        sys.path += [folder for folder in parent.recv() if folder not in sys.path]
-        assignment, is_driver = parent.recv()
+        path, assignment, is_driver = parent.recv()
+        sys.path += [folder for folder in path if folder not in sys.path]
         Keeper(parent, assignment, is_driver).serve()
 
 

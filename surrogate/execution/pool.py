@@ -62,11 +62,11 @@ class Launched(Pool):
         return cls([*python_module(WORKER), str(workers)], workers)
 
     def _launch(self) -> None:
-        self._launcher = Detached(self._command, environment=thread_limits(1))
+        self._launcher = Detached.spawn(self._command, environment=thread_limits(1))
         self._has_ticket = False
 
     def tend(self, ticket: Ticket, connected: Collection[str]) -> None:
-        if self._launcher.process.poll() is not None:
+        if self._launcher.exit_code() is not None:
             log = self._launcher.end()
             self._launch()
             self._false_starts += 1

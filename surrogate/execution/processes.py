@@ -8,9 +8,10 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import IO
+from typing import IO, Self
 
 import psutil
 
@@ -32,41 +33,71 @@ def thread_limits(cores: int) -> dict[str, str]:
 class Detached:
     """A process in a session of its own, where Ctrl-C does not reach it, with its output kept."""
 
-    def __init__(
-        self,
+    def __init__(self, process: psutil.Process, log: IO[bytes]) -> None:
+        self._process, self._log = process, log
+
+    @classmethod
+    def spawn(
+        cls,
         command: Sequence[str],
         stdin: int = subprocess.PIPE,
         environment: Mapping[str, str] | None = None,
-    ) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = subprocess.Popen(
-            command,
-            bufsize=0,
-            stdin=stdin,
-            stdout=self._log,
-            stderr=self._log,
-            env={**os.environ, **(environment or {})},
-            start_new_session=True,
-        )
+    ) -> Self:
+        log = tempfile.TemporaryFile()  # noqa: SIM115
+        variables = {**os.environ, **(environment or {})}
+        streams = {"stdin": stdin, "stdout": log, "stderr": log, "bufsize": 0}
+        return cls(psutil.Popen(command, env=variables, start_new_session=True, **streams), log)
+
+    @classmethod
+    def fork(cls, main: Callable[[], object], stdin: int) -> Self:
+        """Starts at once, with what is imported already. Only for a process with one thread."""
+        log = tempfile.TemporaryFile()  # noqa: SIM115
+
+        def detached() -> None:
+            os.setsid()
+            for target, source in enumerate((stdin, log.fileno(), log.fileno())):
+                os.dup2(source, target)
+            os.close(stdin)
+            main()
+
+        return cls(psutil.Process(fork(detached)), log)
 
     def tell(self, text: str) -> None:
         """Write to its standard input, which other users cannot read as they can a command line."""
-        assert self.process.stdin
         with suppress(BrokenPipeError):  # its death is noticed, with its log, by whoever polls it
-            self.process.stdin.write(text.encode())
+            self._process.stdin.write(text.encode())
+
+    def exit_code(self, patience: float | None = 0) -> int | None:
+        """None while it lives, and minus the signal if one killed it."""
+        with suppress(psutil.TimeoutExpired):
+            return int(self._process.wait(patience) or 0)
+        return None
 
     def end(self, ask: bool = True) -> str:
         """Give it a moment to end, then kill the rest of its session. Returns its last output."""
         if ask:
-            self.process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(3)
-        kill_all(lambda: _session(self.process.pid))
-        self.process.wait()
-        if self.process.stdin:
-            self.process.stdin.close()
+            with suppress(psutil.NoSuchProcess):
+                self._process.terminate()
+        self.exit_code(patience=3)
+        kill_all(lambda: _session(self._process.pid))
+        self.exit_code(patience=3)
+        if stdin := getattr(self._process, "stdin", None):
+            stdin.close()
         with self._log:
             return tail(self._log)
+
+
+def fork(main: Callable[[], object]) -> int:
+    """The id of a copy of this process that calls `main`, and never returns into our caller."""
+    if pid := os.fork():
+        return pid
+    try:
+        main()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
 
 
 def tail(log: IO[bytes]) -> str:

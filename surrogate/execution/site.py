@@ -22,15 +22,15 @@ class Site:
     def __init__(self, build: str, assignment: Assignment) -> None:
         self.build, self._assignment = build, assignment
         self._lock = threading.Lock()
-        self._slots: list[Slot] = []
-        self._idle: list[Slot] = []
+        self._slots = [Slot(assignment)]
+        self._idle = list(self._slots)
         self._ongoing: dict[int, Slot] = {}
         self._closed = False
         _sites.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Dask copies results from a worker that retires. Processes stay behind."""
-        return Site, (self.build, self._assignment)
+        """Dask copies results from a worker that retires. Nothing uses the copy."""
+        return str, (self.build,)
 
     def make(self, bundle: Sequence[Request]) -> Report | None:
         """None means that the keeper was lost."""

@@ -5,25 +5,42 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from multiprocessing.connection import Pipe
+from multiprocessing.connection import Connection, Pipe
 
+from surrogate.execution import keeper
 from surrogate.execution.messages import Assignment, Report
 from surrogate.execution.processes import Detached, python_module, thread_limits
 from surrogate.runs import Request
+
+_spare: list[tuple[Connection, Detached]] = []
+
+
+def fork_spare_keeper() -> None:
+    """Have a keeper ready for the first slot, which then need not import numpy for itself."""
+    ours, theirs = Pipe()
+
+    def keep() -> None:
+        ours.close()
+        keeper.main()
+
+    with theirs:
+        _spare.append((ours, Detached.fork(keep, theirs.fileno())))
 
 
 class Slot:
     """Dropping the last reference to a slot ends its keeper, too."""
 
     def __init__(self, assignment: Assignment, in_driver: bool = False) -> None:
-        self._connection, theirs = Pipe()
-        with theirs:
-            command = python_module("surrogate.execution.keeper")
-            self._keeper = Detached(command, theirs.fileno(), thread_limits(assignment.cores))
-        # Sent with the first bundle: a large simulator would block until the keeper has started.
-        self._greeting = [sys.path, (assignment, in_driver)]
+        if _spare and assignment.cores == 1:  # a spare's libraries have started with one thread
+            self._connection, self._keeper = _spare.pop()
+        else:
+            self._connection, theirs = Pipe()
+            command, limits = python_module(keeper.__name__), thread_limits(assignment.cores)
+            with theirs:
+                self._keeper = Detached.spawn(command, theirs.fileno(), limits)
         self._sending, self._ending = threading.Lock(), threading.Lock()
         self.ended = False
+        self._send((sys.path, assignment, in_driver))
 
     def start(self, bundle: Sequence[Request]) -> None:
         self._send(list(bundle))
@@ -36,7 +53,7 @@ class Slot:
             report: Report = self._connection.recv()
         except (EOFError, OSError):
             log = self.end(ask=False)
-            if (self._keeper.process.returncode or 0) <= 0:
+            if (self._keeper.exit_code() or 0) <= 0:
                 raise EOFError from None
             return Report(fault=f"Runs cannot be made on {socket.gethostname()}:\n{log}")
         return report
@@ -46,7 +63,7 @@ class Slot:
         self._send(None)
 
     def wait(self) -> None:
-        self._keeper.process.wait()
+        self._keeper.exit_code(patience=None)
 
     def end(self, ask: bool = True) -> str:
         """End the run in progress now. Returns the keeper's last output."""
@@ -58,6 +75,4 @@ class Slot:
 
     def _send(self, message: object) -> None:
         with self._sending, suppress(OSError):  # a dead keeper is noticed by `report`
-            greeting, self._greeting = self._greeting, []
-            for part in [*greeting, message]:
-                self._connection.send(part)
+            self._connection.send(message)

@@ -9,15 +9,16 @@ import logging
 import os
 import socket
 import sys
-import traceback
 import uuid
 from typing import Any
 
 import dask.config
 from distributed import Worker
+from distributed.versions import get_versions
 
-from surrogate.execution.processes import when_closed
+from surrogate.execution.processes import fork, when_closed
 from surrogate.execution.site import finish_runs
+from surrogate.execution.slot import fork_spare_keeper
 from surrogate.execution.ticket import QUIET_DASK, Ticket
 
 
@@ -57,24 +58,23 @@ def _fork_worker(ticket: Ticket, label: str, lifeline: tuple[int, int]) -> None:
             file=sys.stderr,
         )
         return
-    if os.fork() == 0:
-        try:
-            os.close(lifeline[1])
-            when_closed(lifeline[0], lambda: os._exit(1))
-            asyncio.run(_work(ticket, label, host))
-            os._exit(0)
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            os._exit(1)
+
+    def work() -> None:
+        os.close(lifeline[1])
+        fork_spare_keeper()
+        when_closed(lifeline[0], lambda: os._exit(1))
+        asyncio.run(_work(ticket, label, host))
+
+    fork(work)
 
 
 def main() -> None:
     count, label = int(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else "worker"
+    get_versions()  # which each worker would otherwise look up
     if not (line := sys.stdin.readline()):
         return
     ticket, lifeline = Ticket.parse(line), os.pipe()
-    dask.config.set(QUIET_DASK)
+    dask.config.set({**QUIET_DASK, "distributed.worker.http.routes": []})
     logging.getLogger("distributed").setLevel(logging.WARNING)
     for _ in range(count):
         _fork_worker(ticket, label, lifeline)

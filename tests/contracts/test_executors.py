@@ -167,6 +167,12 @@ def test_a_crash_fails_one_run_with_its_cause(guarded):
     assert "SIGKILL" in killed and "memory" in killed
 
 
+def test_each_new_child_draws_its_own_noise(guarded):
+    rig, executor = guarded
+    outcomes = rig.run(executor, *["noise spawn"] * 4)  # each leaves strays, and so ends its child
+    assert len({float(outcome.outputs["y"]) for outcome in outcomes}) == 4
+
+
 def test_a_run_that_is_killed_once_is_no_failure(guarded):
     rig, executor = guarded
     assert rig.run(executor, "killed-once")[0].cause is None

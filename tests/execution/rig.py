@@ -52,6 +52,8 @@ def act(x, do, folder):
         raise RunInterruptedError("stopped from outside")
     if "threads" in words:
         return float(os.environ["OMP_NUM_THREADS"])
+    if "noise" in words:
+        return np.random.random()  # noqa: NPY002 - as many simulators do
     return 2.0 * x
 
 
