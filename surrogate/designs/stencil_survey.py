@@ -31,6 +31,7 @@ from surrogate.numerics.gradient_products import principal_directions
 from surrogate.numerics.groups import equal_rows
 
 PROBES = 4  # a direction a third as strong as the first escapes one probe in six
+STRONG = 0.05  # a probe, over the first gradient, that earns another gradient at once
 MOST_NOISE = 1e-3  # over the output's sd; with more, scattered runs beat differences
 LINE = 0.002 * np.array([1.0, -1.4, 2.3])  # uneven, so that roundings do not line up
 
@@ -126,37 +127,50 @@ class Survey:
             if count >= self._smooth.sum():
                 return Subspace(scaling, directions, left=0.0)
             stage = 2 * count + system
-            asked = Kind.PROBE.among(state.runs.tag) & (stage_of(state.runs.tag) == stage)
-            made = np.flatnonzero(asked & state.runs.done)
-            if len(made) < PROBES and asked.sum() < 2 * PROBES and state.remaining > PROBES:
-                unused = np.setdiff1d(self._sloping, [*taken, *self._centre_of[asked]])
-                if len(unused) >= PROBES - len(made) or len(self._centres) >= 24:
-                    if len(unused):
-                        return self._probes(
-                            unused[: PROBES - len(made)], directions, scaling, stage
-                        )
-                elif more := self._off_plateau(
-                    PROBES - len(made) - len(unused), directions, scaling
-                ):
-                    return more
-            centres = self._centre_of[made]
-            steps = scaling(state.runs.points[made]) - scaling(state.runs.points[centres])
-            rises = np.abs(self._values[made] - self._values[centres])
-            sizes = rises / np.sqrt(np.mean(steps**2, axis=1)) / max(slopes[0], self._sd)
+            made, sizes = self._probed(stage, scaling, slopes[0])
             left = float(np.sqrt(np.mean(sizes**2))) if len(made) else 0.0
-            steepest = int(centres[sizes.argmax()]) if len(made) else None
+            # A strong direction can look this weak by chance, so ask twice before dismissing it.
+            doubtful = self._resolution < left <= STRONG and self._can_afford(count + 1)
+            missing = PROBES * (1 + doubtful) - len(made)
+            if batch := self._more_probes(missing, taken, directions, scaling, stage):
+                return batch
+            steepest = int(self._centre_of[made[sizes.argmax()]]) if len(made) else None
             findings.append((left, steepest, scaling, directions))
             if left < self._resolution:
                 break
         left, steepest, scaling, directions = min(findings, key=lambda finding: finding[0])
         # A weak direction, or a small part that is no ridge, waits until the link has had its runs.
         patient = np.sum(state.runs.done) < (2 * count + 0.5) * state.inputs.dimension + 60 * count
-        threshold = max(self._resolution, 0.05 if patient else 0)
+        threshold = max(self._resolution, STRONG if patient else 0)
         wanted = left > threshold if self.rank is None else left > 0
         room = count < (self.rank or MOST_FOUND_RANK)
         if wanted and room and steepest is not None and self._can_afford(count + 1):
             return self._gradient_runs(steepest)
         return Subspace(scaling, directions, left)
+
+    def _asked(self, stage: int) -> Mask:
+        return Kind.PROBE.among(self.state.runs.tag) & (stage_of(self.state.runs.tag) == stage)
+
+    def _probed(self, stage: int, scaling: Scaling, slope: float) -> tuple[Integers, Vector]:
+        """The finished probes, and each one's estimate of the unexplained slope, over `slope`."""
+        runs = self.state.runs
+        made = np.flatnonzero(self._asked(stage) & runs.done)
+        centres = self._centre_of[made]
+        steps = scaling(runs.points[made]) - scaling(runs.points[centres])
+        rises = np.abs(self._values[made] - self._values[centres])
+        return made, rises / np.sqrt(np.mean(steps**2, axis=1)) / max(slope, self._sd)
+
+    def _more_probes(
+        self, count: int, taken: list[int], known: Matrix, scaling: Scaling, stage: int
+    ) -> Batch | None:
+        """`count` probes at centres that have had none in this stage, or else more centres."""
+        asked = self._asked(stage)
+        if count <= 0 or asked.sum() >= 3 * PROBES or self.state.remaining <= PROBES:
+            return None
+        unused = np.setdiff1d(self._sloping, [*taken, *self._centre_of[asked]])
+        if len(unused) < count and Kind.CENTRE.among(self.state.runs.tag).sum() < 24:
+            return self._off_plateau(count - len(unused), known, scaling)
+        return self._probes(unused[:count], known, scaling, stage) if len(unused) else None
 
     def _probes(self, centres: Integers, known: Matrix, scaling: Scaling, stage: int) -> Batch:
         # An input whose steps all failed has no known slope, so a probe must not move it.

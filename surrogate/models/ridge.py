@@ -212,8 +212,8 @@ class Ridge(Model):
 
 
 def _reference(data: Observations, context: FitContext) -> Matrix:
-    """Points to average the error over: many, because a link is least sure in the tails."""
-    count = 4096 if context.effort == "thorough" else 1024
+    """Points to average the error over."""
+    count = 2048 if context.effort == "thorough" else 1024
     if data.inputs.dimension <= 20 or data.failures is not None:
         return data.reference(count, context.seed)
     # With many inputs, a Sobol sequence is slow to scramble and no more even along a direction.

@@ -40,6 +40,25 @@ def standard_units(y: Vector, anchor: Integers) -> tuple[float, float]:
     return float(apart.mean()), float(apart.std() or y.std())
 
 
+def projected_sample(data: Observations, z: Matrix, projection: Matrix) -> tuple[Matrix, Vector]:
+    """Values of u, with weights that sum to 1, for averaging over the distribution of `z` (n, d).
+
+    Most of a link's error can lie where one point in 10,000 falls. With independent inputs, u is a
+    sum of independent parts, and shuffling those makes such points far more cheaply than sampling.
+    """
+    if data.inputs.correlation is not None or data.failures is not None:
+        return z @ projection.T, np.full(len(z), 1 / len(z))
+    rng, count = np.random.default_rng(0), 32 * len(z)
+    parts = (z[:, part::8] @ projection[:, part::8].T for part in range(min(8, z.shape[1])))
+    u = np.sum([part[rng.integers(len(z), size=count)] for part in parts], axis=0)
+    centred = u - u.mean(axis=0)
+    radius = np.sum(centred @ np.linalg.pinv(centred.T @ centred) * centred, axis=1)
+    outer = radius > np.quantile(radius, 1 - 1 / 128)
+    inner = u[~outer][: len(z)]
+    weights = np.repeat([(1 - outer.mean()) / len(inner), 1 / count], [len(inner), outer.sum()])
+    return np.vstack([inner, u[outer]]), weights
+
+
 def kernel_ridge(
     data: Observations,
     rows: Contrasts,
@@ -92,7 +111,8 @@ def kernel_ridge(
         roughness=rows.roughness,
         searched=len(data.y),
     )
-    uncertain = float(np.mean(model.spread(reference) ** 2)) / unit**2
+    u, shares = projected_sample(data, scaling(reference), projection)
+    uncertain = float(shares @ model.link_spread(u) ** 2) / unit**2
 
     # Runs drawn from the inputs' distribution check the whole, and assume nothing of a ridge.
     drawn = apart & (data.weight > 0)
@@ -110,7 +130,7 @@ def kernel_ridge(
     misfit += 2 * crowding * min(uncertain + misfit, 0.7) ** 2
 
     # No error exceeds that of predictions which have nothing to do with the output.
-    predicted = float(np.var(model.predict(reference))) / unit**2
+    predicted = float(np.cov(model.link(u), aweights=shares)) / unit**2
     total = uncertain + misfit
     if misfit > 0.1:
         total = min(total, 1 + predicted)

@@ -114,11 +114,18 @@ class _Turns:
         damping = variance * dimension + ROUNDING * np.trace(hessian)
         hessian.flat[:: size + 1] += damping
         factor = cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
-        log_determinant = 2 * np.log(np.diag(factor)).sum() - size * np.log(damping)
+        self.log_determinant = 2 * np.log(np.diag(factor)).sum() - size * np.log(damping)
         self.inverse: Matrix = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
         self.freedom = size - damping * np.einsum("ij,ij->", self.inverse, self.inverse)
-        # The directions' share of the deviance, in a form that does not depend on the guess of σ².
-        self.cost = log_determinant + self.freedom * np.log(variance)
+
+    def cost(self, variance: float) -> float:
+        """The directions' share of the deviance, if σ² turns out to be `variance`.
+
+        Less noise than was guessed may free the directions that the damping held, so they pay too.
+        """
+        held = (len(self.inverse) - self.freedom) * bool(self.jacobian.any())
+        freed = held * max(np.log(self.variance / variance), 0)
+        return float(self.log_determinant + self.freedom * np.log(self.variance) + freed)
 
     def serves(self, jacobian: Matrix, variance: float) -> bool:
         if jacobian.shape[1] < 300 or not 0.1 < variance / self.variance < 10:
@@ -190,7 +197,7 @@ class _Round:
             self.spare * np.log(self.variance)
             + self.loss / self.variance
             + link_cost[choice]
-            + self.turns.cost
+            + self.turns.cost(self.variance)
             + self.log_scales @ self.log_scales
             - 2 * np.log(self.data.scale).sum()
         )
