@@ -46,7 +46,8 @@ class ModelError:
     def mean_square(self) -> Vector:
         """E[e²] (size,) of each value."""
         output = self.response.output
-        return np.array([c.rmse**2 for c in output.components]) @ output.basis**2 + output.lost
+        squares = np.array([component.rmse**2 for component in output.components])
+        return np.asarray(squares @ output.basis**2 + output.lost)
 
     @cached_property
     def in_mean(self) -> Vector:
@@ -72,12 +73,13 @@ class ModelError:
     def draw(self, rows: int, rng: np.random.Generator) -> Matrix:
         """One possible error (rows, k) of the components at the first `rows` points."""
         signs = rng.standard_normal((len(self.response.points) + 1, self.spreads.shape[1]))
-        return self.spreads[:rows] * signs[self.cell[:rows]] + self._offset * signs[-1]
+        return np.asarray(self.spreads[:rows] * signs[self.cell[:rows]] + self._offset * signs[-1])
 
     @cached_property
     def _offset(self) -> Vector:
         noise = np.array([component.noise for component in self.response.output.components])
-        return np.minimum(noise / np.sqrt(len(self.response.points)), self.spreads.mean(axis=0))
+        of_mean = noise / np.sqrt(len(self.response.points))
+        return np.asarray(np.minimum(of_mean, self.spreads.mean(axis=0)))
 
     def _variance(self, scores: Matrix) -> Vector:
         return np.maximum(self.response.each_value(np.atleast_2d(np.cov(scores.T))), 0)

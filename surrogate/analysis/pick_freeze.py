@@ -83,7 +83,7 @@ class PickFreeze:
 
     def _product(self, left: Matrix, right: Matrix, side: int) -> Array:
         """The mean of left rightᵀ in each block, over the pairs whose `side` works."""
-        working = max(np.count_nonzero(self._sides[side].works[: len(left)]), 1)
+        working = max(int(self._sides[side].works[: len(left)].sum()), 1)
         left, right = (part.reshape(BLOCKS, -1, part.shape[1]) for part in (left, right))
         return np.asarray(left.transpose(0, 2, 1) @ right * (BLOCKS / working))
 
@@ -110,9 +110,8 @@ class PickFreeze:
 
     def _values(self, x: Matrix) -> Matrix:
         """In pieces that stay in the processor's cache."""
-        return (
-            np.vstack([self.model(x[i : i + 1024]) for i in range(0, len(x), 1024)]) - self._origin
-        )
+        pieces = [self.model(x[start : start + 1024]) for start in range(0, len(x), 1024)]
+        return np.asarray(np.vstack(pieces) - self._origin)
 
     def _mixed(
         self,

@@ -109,7 +109,7 @@ class Sensitivity:
         stale = np.ones(len(items), dtype=bool)
         while stale.any():
             variances = {n: self._watched(source.variance(n)) for n in set(counts[stale].tolist())}
-            for i in np.flatnonzero(stale):
+            for i in np.flatnonzero(stale).tolist():
                 blocks = self._watched(np.array(parts(items[i], int(counts[i]))))
                 errors[i] = REACH * np.sqrt(_ratio(blocks, variances[counts[i]])[1].max())
             stale = (errors > max(self._goal, errors.max() / 2)) & (2 * counts <= most)

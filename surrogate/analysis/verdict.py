@@ -74,7 +74,7 @@ def what_matters(statistics: Statistics) -> str:
         sentences.append(f"About {percent(joint)} comes from inputs acting together.")
     # Whatever the model missed could belong to any one input.
     if statistics.response.output.error**2 < NEGLIGIBLE:
-        high = np.maximum(indices["first_high"], indices["total_high"]).to_numpy()
+        high = np.maximum(indices["first_high"].to_numpy(), indices["total_high"].to_numpy())
         if idle := [
             name
             for name, bound in zip(names[count:], high[count:], strict=True)

@@ -4,12 +4,14 @@ import copy
 import json
 import pickle
 import tracemalloc
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import surrogate as sg
 from surrogate.analysis.curves import response_curves
@@ -106,6 +108,25 @@ def test_the_deepest_of_many_valleys_is_found():
     assert best.point["x"] == pytest.approx([1, 1], abs=1e-4)
 
 
+@pytest.mark.parametrize("law", [(-3, 3), sg.Normal(0, 2), stats.cauchy(), stats.poisson(3)])
+def test_the_control_variate_adds_no_bias_whatever_the_tails(law):
+    found = statistics_of([lambda x: np.tanh(x[:, 0]) * (x[:, 1] > 0.5)], {"a": law, "b": (0, 1)})
+    middles = (np.arange(10**5) + 0.5) / 10**5
+    factor = np.tanh(found.response.inputs.marginals[0].quantile(middles))
+    parts = np.array([factor.var(), factor.mean() ** 2])
+    whole = parts.sum() + factor.var()
+    indices = found.sobol(accuracy=0.01)
+    assert indices["first"].values == pytest.approx(parts / whole, abs=0.015)
+    assert indices["total"].values == pytest.approx((parts + factor.var()) / whole, abs=0.015)
+
+
+def test_few_runs_leave_a_failure_regions_edge_in_doubt(triangle):
+    # The model is exact, so the whole width comes from the edge.
+    many = replace(triangle.response, points=triangle.response.inputs.sobol(1000, 0))
+    rough, sure = triangle.mean(), Statistics("y", many).mean()
+    assert rough.high - rough.low > 8 * (sure.high - sure.low) > 0
+
+
 def test_runs_that_leave_a_gap_widen_the_interval():
     def width(runs):
         mean = statistics_of([lambda x: x[:, 0]], {"a": (0, 1)}, spread=0.1, runs=runs).mean()
@@ -124,7 +145,7 @@ def test_a_thousand_inputs_take_work_in_proportion_to_those_that_matter():
     shares = weights**2 / np.sum(weights**2)
     assert indices["first"].values == pytest.approx(shares, abs=0.02)
     assert indices["total"].values == pytest.approx(shares, abs=0.02)
-    assert sum(points) < 400_000
+    assert sum(points) < 2 * 256 * 1000  # each input starts with 256
 
 
 def test_twenty_thousand_values_stay_in_little_memory():

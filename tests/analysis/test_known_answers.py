@@ -11,7 +11,7 @@ from surrogate.analysis.statistics import FailureRegionWarning
 ANGLES = dict.fromkeys("abc", (-np.pi, np.pi))
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 TIME = np.linspace(0, 2, 41)
-POLYNOMIAL_AND_OTHER = pytest.mark.parametrize("model", ["polynomial", "auto"])
+POLYNOMIAL_AND_OTHER = pytest.mark.parametrize("model", ["polynomial", "gaussian_process"])
 
 
 def build(simulator, inputs, budget=24, model="polynomial", **options):
@@ -57,7 +57,7 @@ def test_a_discrete_input_has_only_its_own_values(model):
     assert result.maximize().point == {"n": 3, "u": pytest.approx(1)}
 
 
-@pytest.mark.parametrize("model", ["polynomial", "auto", "ridge"])
+@pytest.mark.parametrize("model", ["polynomial", "gaussian_process", "ridge"])
 def test_correlated_inputs_share_their_variance(model):
     inputs = dict.fromkeys("ab", sg.Normal(0, 1))
     result = build(lambda a, b: a + b, inputs, model=model, correlation={("a", "b"): 0.5})

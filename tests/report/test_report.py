@@ -3,7 +3,6 @@
 import base64
 import html
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ import xarray as xr
 from click.testing import CliRunner
 
 import surrogate as sg
+from benchmarks.report_screenshot import chromium
 from surrogate.cli import main
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -73,17 +73,12 @@ def drawn_text(page):
 
 
 def test_the_page_shows_every_figure_in_a_browser_and_fetches_nothing(page, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if browser is None:
+    if not shutil.which("chromium"):
         pytest.skip("Chromium is not on the PATH.")
     probe = tmp_path / "probe.html"
     probe.write_text('<meta charset="utf-8">' + PROBE % html.escape(page), encoding="utf-8")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync dump-dom"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}/u"]
-    dom = subprocess.run([*command, probe.as_uri()], capture_output=True, timeout=180, check=True)
-    found = json.loads(html.unescape(re.search(r'id="found">(.*?)</pre>', dom.stdout.decode())[1]))
+    dom = chromium(probe, "--dump-dom")
+    found = json.loads(html.unescape(re.search(r'id="found">(.*?)</pre>', dom)[1]))
 
     assert set(found["images"]) == {
         "Error against runs",

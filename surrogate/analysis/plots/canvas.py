@@ -104,7 +104,7 @@ def dots(axes: Axes, x: Any, y: Any, **style: Any) -> Any:
     kept = np.random.default_rng(0).permutation(len(x))[:MOST_DOTS]
     colour = style.pop("c", None)
     style |= {"color": style.get("color", BLUE)} if colour is None else {"c": colour[kept]}
-    look = {
+    look: dict[str, Any] = {
         "s": 16 if len(x) < 400 else 6,
         "alpha": 0.75,
         "linewidths": 0,
