@@ -1,6 +1,6 @@
 """Pivotal beside Bernoulli sampling, as in Shimizu, Cheng, Musco and Weare (2024).
 
-python -m benchmarks.pivotal [paper] [pictures] [line] [builds] [speed]
+python -m benchmarks.pivotal [paper] [pictures] [line] [builds] [speed] [sobol]
 """
 
 import sys
@@ -19,9 +19,11 @@ from scipy.spatial import cKDTree
 
 import surrogate as sg
 from benchmarks.problems import PROBLEMS, Array, relative_error
+from surrogate.designs.base import StudyState
 from surrogate.inputs import Inputs
 from surrogate.numerics.basis import constant_basis
 from surrogate.numerics.pivotal import inclusion_probabilities, leverage_scores, pivotal_sample
+from surrogate.runs import Runs
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 METHODS = {"pca": "Pivotal, PCA", "coordinate": "Pivotal, coordinate", "bernoulli": "Bernoulli"}
@@ -59,18 +61,21 @@ class Regression:
         """The squared error over that of the best polynomial."""
         return float(1 + np.sum((coefficients - self.best) ** 2) / self.least)
 
-    def curve(self, method: str, start: float, trials: int, share: float) -> tuple[Array, Array]:
-        """Runs, and the excess that `share` of the trials stay within, until it is below 2."""
+    def curve(self, method: str, start: float, trials: int = 51) -> tuple[Array, Array]:
+        """Runs, and the median excess over the trials, until it is below 2."""
         rng, runs, excess = np.random.default_rng(0), [], [np.inf]
         while excess[-1] > 2:
             runs.append(round(start * len(self.basis) * 1.1 ** len(runs)))
             fits = [self.fit(method, runs[-1], rng)[1] for _ in range(trials)]
-            excess.append(np.quantile([self.excess(fit) for fit in fits], share))
+            excess.append(np.median([self.excess(fit) for fit in fits]))
         return np.array(runs), np.array(excess[1:])
 
 
-def runs_needed(runs: Array, excess: Array) -> int:
-    return round(np.interp(0, np.log(excess[::-1][:2] - 1), runs[::-1][:2]))
+def runs_needed(runs: Array, excess: Array, limit: float = 2) -> int:
+    """Where the curve first falls below `limit`."""
+    first = int(np.argmax(excess <= limit))
+    around = [first, max(first - 1, 0)]
+    return round(np.interp(np.log(limit - 1), np.log(excess[around] - 1), runs[around]))
 
 
 def values(name: str, x: Array) -> Array:
@@ -91,7 +96,7 @@ def paper() -> None:
             title = f"{name.replace('_', ' ')}, degree {problem.degree}"
             print(title, f"best {np.sqrt(problem.least / POOL) / problem.y.std():.3f}", end=": ")
             for method, label in METHODS.items():
-                curve = problem.curve(method, 1.2, trials=51, share=0.5)
+                curve = problem.curve(method, 1.2)
                 axis.semilogy(*curve, "o-", label=f"{label}: {runs_needed(*curve)} runs")
                 print(method, runs_needed(*curve), end=" ")
             print(flush=True)
@@ -131,29 +136,39 @@ def pictures() -> None:
 
 def line() -> None:
     """A random walk is equally rough at every scale, so no degree is favoured."""
-    inputs, degrees = Inputs.of({"x": (-1, 1)}), np.array([7, 15, 31, 63, 127])
+    inputs, degrees = Inputs.of({"x": (-1, 1)}), np.array([7, 15, 31, 63, 127, 255])
     x = np.linspace(-1, 1, 2 * POOL)[:, None]
     y = np.random.default_rng(0).standard_normal(len(x)).cumsum()
     problems = [Regression(inputs, x, y, degree) for degree in degrees]
     figure, axis = plt.subplots(figsize=(6, 4), layout="constrained")
-    for method, start in (("pca", 1.1), ("bernoulli", 2)):
-        needed = np.array([runs_needed(*p.curve(method, start, 101, 0.9)) for p in problems])
-        print(method, needed, np.round(needed / (degrees + 1), 2), flush=True)
-        axis.semilogx(degrees, needed / (degrees + 1), "o-", label=METHODS[method].split(",")[0])
-    axis.set(xlabel="degree", ylabel="runs needed for each coefficient", ylim=0)
+    for method, start, colour in (("pca", 1.0, "C0"), ("bernoulli", 1.3, "C2")):
+        curves = [problem.curve(method, start, trials=61) for problem in problems]
+        for limit, style in ((2, "o-"), (10, "o--")):
+            each = np.array([runs_needed(*curve, limit) for curve in curves]) / (degrees + 1)
+            label = f"{METHODS[method].split(',')[0]}, within {limit} times the best"
+            axis.semilogx(degrees, each, style, color=colour, label=label)
+            print(label, each.round(2), flush=True)
+    axis.set(xlabel="degree", ylabel="runs needed for each coefficient", ylim=(0, None))
     axis.legend()
     figure.savefig(IMAGES / "pivotal-line.png", dpi=90)
 
 
 def builds() -> None:
-    """Whole builds of the built-in oscillator, judged on fresh points."""
-    points, truth = PROBLEMS["oscillator"].test_set()
+    """Whole builds of the oscillator, judged on fresh points."""
+    problem = PROBLEMS["oscillator"]
+    points, truth = problem.test_set()
 
     def build(design: object, seed: int, degree: int = 20, budget: int = 400, **more: object):
         settings = {"store": False, "executor": "inline", "progress": False} | more
         model = sg.Polynomial(degree)
         return sg.build(
-            "oscillator", model=model, design=design, budget=budget, seed=seed, **settings
+            problem.simulator,
+            problem.inputs,
+            model=model,
+            design=design,
+            budget=budget,
+            seed=seed,
+            **settings,
         )
 
     def extended(seed: int) -> sg.Result:
@@ -163,17 +178,18 @@ def builds() -> None:
 
     cases: dict[str, Callable[[int], sg.Result]] = {
         "pivotal, PCA": lambda seed: build(sg.Pivotal(), seed),
-        "pivotal, coordinate": lambda seed: build(sg.Pivotal("coordinate"), seed),
         "Bernoulli": lambda seed: build(sg.Bernoulli(), seed),
-        "Sobol": lambda seed: build(sg.Sobol(), seed),
         "pivotal, in stages": lambda seed: build(sg.Pivotal(), seed, tolerance=1e-6),
         "pivotal, extended": extended,
     }
     for label, case in cases.items():
-        results = [case(seed) for seed in range(11)]
+        results = [case(seed) for seed in range(9)]
         true = [relative_error(result.predict(points), truth) for result in results]
         stated = np.median([result.error for result in results])
-        print(f"{label}: median {np.median(true):.4f}, worst {max(true):.4f}, stated {stated:.4f}")
+        print(
+            f"{label}: median {np.median(true):.4f}, worst {max(true):.4f}, stated {stated:.4f}",
+            flush=True,
+        )
 
 
 def speed() -> None:
@@ -188,18 +204,22 @@ def speed() -> None:
         for tree in ("pca", "coordinate"):
             print(f", {tree} {seconds(partial(choose, pool, scores, tree, rng)):.2f} s", end="")
         print(flush=True)
-    for runs in (10_000, 100_000):
-        start = time.process_time()
-        study = sg.Study(
-            {"x": sg.Uniform(0, 1, size=3)},
-            budget=runs,
-            design="sobol",
-            model="polynomial",
-            store=False,
-        )
-        while study.ask(8):
-            pass
-        print(f"Sobol, {runs:,} runs asked for 8 at a time: {time.process_time() - start:.2f} s")
+
+
+def sobol() -> None:
+    """The design's own time, when it is asked for 8 points at a time."""
+    inputs, rng = Inputs.of({"x": sg.Uniform(0, 1, size=3)}), np.random.default_rng(0)
+    for budget in (100, 10_000, 100_000):
+        x, tag, seconds = np.empty((0, 3)), np.empty(0, dtype=int), 0.0
+        while left := budget - len(x):
+            zeros = np.zeros(len(x))
+            runs = Runs(x, zeros + 1, tag, tag, zeros + 1, zeros, zeros, {}, {}, {})
+            state = StudyState(inputs, runs, zeros, sg.Polynomial(), None, None, left, None, 1, 0)
+            start = time.process_time()
+            batch = sg.Sobol().propose(state, 8, rng)
+            seconds += time.process_time() - start
+            x, tag = np.vstack([x, batch.points]), np.append(tag, batch.tag)
+        print(f"Sobol, {budget:,} runs: {seconds:.2f} s", flush=True)
 
 
 def choose(pool: Array, scores: Array, tree: str, rng: np.random.Generator) -> None:
@@ -207,6 +227,6 @@ def choose(pool: Array, scores: Array, tree: str, rng: np.random.Generator) -> N
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (paper, pictures, line, builds, speed)}
+    parts = {part.__name__: part for part in (paper, pictures, line, builds, speed, sobol)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,16 +1,14 @@
-"""Sparse polynomials beside OpenTURNS, among many inputs, and too large for a worker.
+"""Sparse polynomials beside OpenTURNS and among many inputs, and how true their errors are.
 
-python -m benchmarks.polynomials [fits] [predictions] [wide] [honesty] [workers]
+python -m benchmarks.polynomials [fits] [predictions] [wide] [honesty]
 """
 
-import os
 import sys
 import time
 import timeit
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,7 +50,7 @@ def chaos(inputs: Inputs, x: Array, y: Array, degree: int, sparse: bool = True) 
 
 def fits() -> None:
     """Both choose their degree: OpenTURNS by its corrected leave-one-out error."""
-    for name in ("Borehole", "DampedOscillator", "RobotArm", "Dette8D"):
+    for name in ("DampedOscillator", "RobotArm", "Borehole"):
         problem = PROBLEMS[name]
         inputs, (points, truth) = Inputs.of(problem.inputs), problem.test_set()
         x = inputs.sobol(512, seed=0)
@@ -133,38 +131,7 @@ def honesty() -> None:
         print(label, np.quantile(found, [0, 0.1, 0.5, 0.9, 1]).round(2), f"of {len(found)} builds")
 
 
-def workers() -> None:
-    """A matrix of 1.1 GB, on two workers that may each use 400 MB."""
-    from distributed import Client, LocalCluster
-
-    inputs = Inputs.of({"x": sg.Uniform(-1, 1, size=2)})
-    x = inputs.sample(600_000, np.random.default_rng(0))
-    data = Observations.of(inputs, x, np.abs(x[:, 0] - x[:, 1] ** 2))
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with (
-        LocalCluster(n_workers=2, memory_limit="400MB", **settings) as cluster,
-        Client(cluster) as client,
-    ):
-        before, start = client.run(os.getpid), time.perf_counter()
-        fitted = sg.Polynomial(20).fit(data, FitContext(scheduler=client.get))
-        seconds = time.perf_counter() - start
-        assert client.run(os.getpid) == before, "a worker was restarted"
-        peak = max(client.run(peak_megabytes).values())
-    matrix = fitted.basis(x)
-    expected = np.linalg.lstsq(matrix, data.y)[0]
-    print(
-        f"{matrix.shape} is {matrix.nbytes / 1e6:.0f} MB: {seconds:.0f} s, "
-        f"workers' peak {peak:.0f} MB, "
-        f"largest difference from numpy {np.abs(fitted.coefficients - expected).max():.1g}"
-    )
-
-
-def peak_megabytes() -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fits, predictions, wide, honesty, workers)}
+    parts = {part.__name__: part for part in (fits, predictions, wide, honesty)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -125,7 +125,11 @@ class LeastSquares:
         )
 
     def _compute(self, collection: Any) -> Any:
-        return collection.compute(scheduler=self.scheduler or "synchronous")
+        import dask
+
+        # The graph has to carry the runs, which are a small fraction of the matrix that it makes.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"}):
+            return collection.compute(scheduler=self.scheduler or "synchronous")
 
 
 def _weighted_rows(basis: Basis, table: Matrix) -> Matrix:

@@ -16,6 +16,7 @@ MOST_FACTORS = 6  # inputs that meet in one term
 MOST_NUMBERS = 2**24  # in the table of candidates
 PARTNERS = 12  # how many of the most important inputs each chosen term is tried with
 WIDE_ROUNDS = (1, 5)  # when to look for products of inputs that have no effect alone
+LUCK = 10  # the best of many useless terms gains what this many given ones would
 ROUNDING = 1e-28  # a squared residual this far below the output's square is only rounding
 DEPENDENT = 1e-10  # a term with less of its square outside the chosen ones adds nothing
 # Added to each term's square at the runs. One that they hardly see would need a huge coefficient,
@@ -40,8 +41,8 @@ def ranked_terms(
         left = search.residual @ search.residual
         if not added or left <= ROUNDING * (target @ target):
             break
-        # A term that fits only noise still lowers the residual, by a few times 1 / runs.
-        score = np.log(left) + 6 * len(search.chosen) / len(y)
+        # A term that fits only noise still lowers the residual, the more as few runs are spare.
+        score = np.log(left) - LUCK * np.log1p(-len(search.chosen) / (len(y) + 1))
         best, stalled = (score, 0) if score < best else (best, stalled + 1)
         if len(search.chosen) == most or stalled == 3:
             break
@@ -84,7 +85,7 @@ class _Pursuit:
         self, basis: Basis, factors: Matrix, root: Vector, target: Vector, degree: int, most: int
     ) -> None:
         self.basis, self.factors, self.root, self.degree = basis, factors, root, degree
-        self.rough = factors.astype(np.float32)
+        self.rough = factors.clip(-1e3, 1e3).astype(np.float32)  # so that no product overflows
         room = len(basis) + min(60 * most, MOST_NUMBERS // len(root))
         width = max(basis.terms.shape[1], min(MOST_FACTORS, len(basis.families)))
         self.terms = np.zeros((room, width), dtype=np.int64)
