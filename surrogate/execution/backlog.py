@@ -98,17 +98,15 @@ class Backlog:
             self._changed.notify_all()
         return [request for request in bundle if request.index == report.ongoing]
 
-    def recover(self, bundle: Sequence[Request]) -> list[Outcome]:
-        """What a lost worker had recorded of its bundle, once its keeper has had its last word."""
-        if not self._recorder:
-            return []
-        indices = [request.index for request in bundle]
-        while self._recorder.still_running().intersection(indices) and not self.fault:
-            time.sleep(0.05)
-        return self._recorder.recorded(indices)
+    def is_still_running(self, bundle: Sequence[Request]) -> bool:
+        """Whether a lost worker's keeper has yet to have its last word."""
+        alive = self._recorder.still_running() if self._recorder else set()
+        return any(request.index in alive for request in bundle)
 
-    def lose(self, bundle: Sequence[Request], recovered: list[Outcome]) -> None:
-        """Enter a bundle whose worker was lost."""
+    def lose(self, bundle: Sequence[Request]) -> list[Outcome]:
+        """Enter a bundle whose worker was lost, and return what had been recorded of it."""
+        indices = [request.index for request in bundle]
+        recovered = self._recorder.recorded(indices) if self._recorder else []
         report, first = Report(recorded=recovered), bundle[0].index
         self._losses[first] += not recovered
         if self._losses[first] >= MOST_LOSSES:
@@ -117,6 +115,7 @@ class Backlog:
                 "more memory or time than a worker has. Finished runs are kept."
             )
         self.settle(bundle, report)
+        return recovered
 
     def _give_up(self, interruption: Interruption) -> list[Outcome]:
         """The failure to record, if this run has been interrupted too often for chance."""

@@ -6,6 +6,7 @@ moves, queues or repeats a run: when a worker is lost, the journal says what to 
 
 import asyncio
 import concurrent.futures
+import itertools
 import math
 import pickle
 import time
@@ -55,6 +56,7 @@ class Dispatcher:
         self._site_recipe = cloudpickle.dumps((partial(Site, self._build), assignment))
         self._tasks: set[asyncio.Task[None]] = set()
         self._free: list[Member] = []  # once for each free slot
+        self._numbers = itertools.count()
         self._closing = False
         self.members: dict[str, Member] = {}
         self.slots = 0
@@ -142,9 +144,9 @@ class Dispatcher:
             report = await self._report(member, Site.follow, report.ongoing)
         if report is None:
             seconds = time.monotonic() - began
-            recovered = await asyncio.to_thread(self._backlog.recover, bundle)
-            self._backlog.lose(bundle, recovered)
-            if not recovered:
+            while await asyncio.to_thread(self._backlog.is_still_running, bundle):
+                await asyncio.sleep(0.25)
+            if not await asyncio.to_thread(self._backlog.lose, bundle):
                 self._check_fit(bundle[0], seconds, began - member.joined)
         self._release(member)
 
@@ -182,7 +184,8 @@ class Dispatcher:
         self.feed()
 
     def _submit(self, member: Member, name: str, function: Callable[..., Any], *args: Any) -> Any:
-        key = f"{name}-{uuid.uuid4().hex}"
+        # The scheduler keeps a record of every group of keys, so all of a kind share one.
+        key = (f"{name}-{self._build}", next(self._numbers))
         return self._client.submit(function, *args, key=key, workers=[member.address])
 
     async def _send(self, member: Member, packed: bytes) -> Any:

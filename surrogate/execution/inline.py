@@ -116,7 +116,7 @@ class Guarded(Serial):
                 self._bundle = self._backlog.settle(self._bundle, report)
         except EOFError:
             bundle, self._bundle = self._bundle, []
-            self._backlog.lose(bundle, self._backlog.recover(bundle))
+            self._backlog.lose(bundle)
         return self._backlog.collect(0)
 
     def close(self) -> None:
