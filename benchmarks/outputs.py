@@ -67,7 +67,7 @@ def errors() -> None:
     for series, dimension in ((ringing, 3), (front, 3), (structure, 11)):
         x = np.random.default_rng(9).random((1000, dimension))
         truth = series(x)
-        for kind, budget in (("none", 30), ("none", 100), ("white", 100), ("drifting", 100)):
+        for kind, budget in (("none", 60), ("white", 60), ("drifting", 60)):
             result = build(noisy(series, kind), dimension, budget)
             true = np.sqrt(np.mean((result.predict(x) - truth) ** 2) / truth.var(axis=0).mean())
             low, high = result.interval(x)

@@ -133,8 +133,7 @@ def _search(data: Observations) -> _Found:
         )
     if found.poor:
         return found
-    factors = data.x[:, found.factors]
-    fit, doubt = found.fit.rounded((factors < 0).any(axis=0) & (factors > 0).any(axis=0))
+    fit, doubt = found.fit.rounded(_change_sign(data.x[:, found.factors]))
     return replace(found, fit=fit, doubt=doubt)
 
 
@@ -147,7 +146,7 @@ def _candidate(data: Observations, logs: Matrix, weight: Vector) -> _Found:
     while True:
         centre = logs[rows][:, factors].mean(axis=0)
         design, root = _design(logs[:, factors] - centre), np.sqrt(weight[rows])
-        parameters = np.linalg.lstsq(design[rows] * root[:, None], response * root)[0]
+        parameters = np.linalg.lstsq(design[rows] * root[:, None], response * root)[0].astype(float)
         odd, sign = _signs(data.x[:, factors], data.y, parameters[1:], weight)
         signs = sign * _power(data.x[:, factors], np.zeros(1), odd).prod(axis=1)
         signs *= (data.x[:, factors] != 0).all(axis=1)
@@ -165,13 +164,17 @@ def _candidate(data: Observations, logs: Matrix, weight: Vector) -> _Found:
         factors = factors[~poles]
 
 
+def _change_sign(x: Matrix) -> Mask:
+    return np.asarray((x < 0).any(axis=0) & (x > 0).any(axis=0))
+
+
 def _signs(x: Matrix, y: Vector, exponents: Vector, weight: Vector) -> tuple[Mask, float]:
     """Which factors pass on their sign, and the sign of the coefficient.
 
     A factor does if its exponent is odd, unless the runs say otherwise, as for drag: v |v|.
     """
     odd = np.round(exponents) % 2 == 1
-    mixed = np.flatnonzero((x < 0).any(axis=0) & (x > 0).any(axis=0))[:MOST_SIGNS]
+    mixed = np.flatnonzero(_change_sign(x))[:MOST_SIGNS]
     choices = np.tile(odd, (2 ** len(mixed), 1))
     choices[:, mixed] ^= (np.arange(len(choices))[:, None] >> np.arange(len(mixed)) & 1) == 1
     patterns, group = np.unique(x < 0, axis=0, return_inverse=True)

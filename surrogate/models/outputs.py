@@ -185,7 +185,7 @@ def fit_surrogate(
     for name, values in runs.outputs.items():
         table = values[done].reshape(len(points), -1)
         last = previous.outputs.get(name) if previous else None
-        before = last and Parts(**{part.name: getattr(last, part.name) for part in fields(Parts)})
+        before = Parts(**{f.name: getattr(last, f.name) for f in fields(Parts)}) if last else None
         if fitted_separately(table, any(a.values is not None for a in runs.axes.get(name, ()))):
             rounds[name] = fit_separately(table, len(first), before, context.effort)
         else:

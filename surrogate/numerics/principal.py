@@ -33,6 +33,6 @@ def cross_validated_loss(centred: Matrix, count: int) -> float:
         shifted = gram - mean - mean[:, None] + mean[~out].mean()  # about the other rows' mean
         values, vectors = np.linalg.eigh(shifted[~out][:, ~out])
         used = np.flatnonzero(values > RESOLVED * np.trace(gram))[-count:]
-        captured = (shifted[out][:, ~out] @ vectors[:, used]) ** 2 / values[used]
+        captured = (shifted[out][:, ~out] @ vectors[:, used] / np.sqrt(values[used])) ** 2
         loss += max(np.diag(shifted)[out].sum() - captured.sum(), 0)
     return float(loss / len(rows))
