@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from surrogate.errors import InputError, suggestion
 from surrogate.tables.limits import check_limit
+from surrogate.tables.text import text_of
 from surrogate.tables.spelling import quoted
 
 T = TypeVar("T")
@@ -23,13 +24,12 @@ _DEEP_KEY = re.compile(
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MOST_BYTES + 1)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save the study file as UTF-8.") from None
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read as a study file: {error.strerror}.") from None
-    check_limit(str(path), len(text), MOST_BYTES, "characters", "Is it a study file?")
+    check_limit(str(path), len(data), MOST_BYTES, "bytes", "Is it a study file?")
+    text = re.sub("\r\n?", "\n", text_of(data, str(path), "Is it a study file?"))
     if not (document := parse_toml(text, str(path))):
         raise InputError(f"{path} is empty. A study needs a budget, [inputs] and a [simulator].")
     return document

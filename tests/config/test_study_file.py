@@ -88,7 +88,7 @@ def test_a_program_on_slurm_as_windows_saves_it():
     ("text", "words"),
     [
         ("", "is empty"),
-        (b"\xff\xfeb\0", "not UTF-8"),
+        (bytes(range(256)), "not text"),
         ("budget = 5\n[inputs]\na = [1,", "line 3"),
         ("budget: 5\nseed = 1", "line 1.*key = value"),
         ("a = " + "[" * 5000, "too deeply"),

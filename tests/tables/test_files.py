@@ -104,8 +104,7 @@ def test_a_single_column_is_not_cut_at_its_decimal_commas(text):
         ("length;load;y\n1,5;1;3\n1.5;1;3\n", "decimal comma, but"),
         ('length,load,y,note\n1,2,3,"open\n4,5,6,x\n7,8,9,x\n', "row 2: a quote is never closed"),
         ("length,load,y\n1,2,\n1,3,nan\n", "No run has all its outputs"),
-        ("length,load,y\n1,2,3\n".encode("utf-16"), "not UTF-8"),
-        (bytes(range(256)), "not UTF-8"),
+        (bytes(range(256)), "not text"),
     ],
 )
 def test_doubtful_text_is_refused_with_its_cause(content, words, either_reader):
@@ -273,3 +272,10 @@ def test_large_and_small_files_are_read_alike_however_they_are_mangled(monkeypat
             text = text[:at] + rng.choice(PIECES) + text[at + rng.choice([0, 1, 2]) :]
         saved(text)
         assert read(0) == read(10**6), text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_names_survive_the_encodings_that_excel_writes(encoding, either_reader):
+    name = saved("T (°C);d (µm)\r\n20,5;3\r\n".encode(encoding))
+    inputs = Inputs.of({"d (µm)": (0, 9), "T (°C)": (0, 99)})
+    assert points_of(inputs, name).tolist() == [[3, 20.5]]
