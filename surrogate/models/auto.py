@@ -30,6 +30,7 @@ class FittedAuto(FittedModel):
     """The model `chosen`, with the latest fit of every kind that could be fitted."""
 
     choice: str
+    compared: tuple[str, ...]  # the fits that were made to these observations
     fits: dict[str, FittedModel]
 
     @property
@@ -50,7 +51,9 @@ class FittedAuto(FittedModel):
         return self.chosen.spread(x)
 
     def describe(self) -> str:
-        errors = ", ".join(f"{name} {fit.error:.2g}" for name, fit in self.fits.items())
+        if len(self.compared) == 1:
+            return self.chosen.describe()
+        errors = ", ".join(f"{name} {self.fits[name].error:.2g}" for name in self.compared)
         why = "no other kind was clearly" if self.choice == PROCESS else "it was clearly"
         return f"{self.chosen.describe()} Chosen because {why} better (errors: {errors})."
 
@@ -86,6 +89,7 @@ class AutoModel(Model):
             held_out=best.held_out,
             freedom=best.freedom,
             choice=choice,
+            compared=tuple(fresh),
             fits=fresh if context.effort == "thorough" else earlier | fresh,
         )
 
@@ -122,11 +126,13 @@ def _attempt(data: Observations, job: tuple[str, FitContext]) -> FittedModel | N
 
 def _best(data: Observations, fits: dict[str, FittedModel]) -> str:
     """A rival must both state a lower error and predict the held-out runs about as well."""
-    rivals = [name for name, fit in fits.items() if fit.rmse < MARGIN * fits[PROCESS].rmse]
+    margin = MARGIN * min(1, len(data.y) / 24) ** 3  # a handful of runs can be fitted by luck
+    rivals = [name for name, fit in fits.items() if fit.rmse < margin * fits[PROCESS].rmse]
     if not rivals:
         return PROCESS
     scaling = data.inputs.scaling
     shares = nearest_shares(scaling(data.x), scaling(data.reference(1024)))
     missed = {name: shares @ (data.y - fit.held_out) ** 2 for name, fit in fits.items()}
-    confirmed = [name for name in rivals if missed[name] < 1.5 * missed[PROCESS]]
+    slack = 1.5 if fits[PROCESS].noise < fits[PROCESS].rmse else 1  # noise swamps differences
+    confirmed = [name for name in rivals if missed[name] < slack * missed[PROCESS]]
     return min(confirmed, key=lambda name: fits[name].rmse, default=PROCESS)

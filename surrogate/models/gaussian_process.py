@@ -50,7 +50,8 @@ class GaussianProcess(Model):
         search = self.search and n >= min(10 + 2 * d, 30)
         with np.errstate(all="ignore"):  # a trial step may overflow; its cost is then infinite
             fitted = _fitted(data, context, search)
-        fitted = fitted.with_rmse(fitted.rmse * search_optimism(n if search else 2 * n))
+        optimism = search_optimism(n if search and fitted.noise < fitted.rmse else 2 * n)
+        fitted = fitted.with_rmse(optimism * fitted.rmse)
         # With very few runs, the choice of kernel and of columns rests on each of them.
         doubt = min(2 - n / (8 + 4 * np.log2(1 + d)), 1)
         if doubt <= 0 or context.effort != "thorough":
@@ -84,11 +85,7 @@ def _fitted(data: Observations, context: FitContext, search: bool) -> FittedProc
     observed = Sample(np.arange(n), encoding(data.x), y, count, data.scatter / span / span, bounds)
     reference = encoding(data.reference(1024 if thorough and n > 200 else 512 if thorough else 256))
     starts = starting_kernels(encoding.straight, _first_link(data, limits, bounds), search)
-    previous = _related(data, encoding, context)
-    if previous and [k.link.is_identity for k in previous.kernels] != [
-        k.link.is_identity for k in starts
-    ]:
-        previous = None
+    previous, related = _warm_start(data, encoding, context, len(starts))
 
     rng = np.random.default_rng([context.seed, n])
     if previous is None:
@@ -99,21 +96,22 @@ def _fitted(data: Observations, context: FitContext, search: bool) -> FittedProc
         evolution = Evolution(sample, reference, starts, search, rng)
         kernels = [
             replace(kernel, link=kernel.link.rescaled(previous.limits, limits))
-            for kernel in previous.kernels
+            if not start.link.is_identity
+            else replace(kernel, link=start.link)
+            for kernel, start in zip(previous.kernels, starts, strict=True)
         ]
         if context.effort == "reuse" or (not thorough and n < RETUNING * previous.tuned_at):
-            population, tuned_at = evolution.tuned(kernels, 0), previous.tuned_at
+            population, tuned_at = evolution.tuned(kernels, 0 if related else 3), previous.tuned_at
         else:
             population, tuned_at = evolution.continued(kernels, previous.tuned_at, n, thorough), n
 
     found = solve(population, observed, None if data.noise is None else data.noise / span, rng)
     lead = found.lead
     predicted = found.mixture @ np.clip([values(m, reference) for m in found.members], *bounds)
-    white = lead.output_variance(lead.held_out, lead.white).mean()
     return FittedProcess(
         rmse=span * float(np.sqrt(found.squared_error)),
         sd=span * float(np.sqrt(predicted.var() + found.squared_error)),
-        noise=span * float(np.sqrt(found.calibration.noise_share * white)),
+        noise=span * float(np.sqrt(found.noise_variance)),
         held_out=low + span * found.held_out,
         freedom=float(np.sum(1 - lead.honest_precision * lead.white / lead.sample.count)),
         encoding=encoding,
@@ -136,12 +134,18 @@ def _first_link(data: Observations, limits: Vector, bounds: Vector) -> Link:
     return Link.identity() if noisy or tied else Link.logarithm(*limits)
 
 
-def _related(data: Observations, encoding: Encoding, context: FitContext) -> FittedProcess | None:
-    """The previous fit, unless it is of other columns or of quite another function."""
+def _warm_start(
+    data: Observations, encoding: Encoding, context: FitContext, kernels: int
+) -> tuple[FittedProcess | None, bool]:
+    """The previous fit if it can serve as a start, and whether it is of the same function."""
     previous = context.previous
-    if not isinstance(previous, FittedProcess) or not previous.encoding.same_columns(encoding):
-        return None
+    if not isinstance(previous, FittedProcess) or len(previous.kernels) != kernels:
+        return None, False
+    if not previous.encoding.same_columns(encoding):
+        return None, False
     first = slice(min(64, len(previous.held_out)))
     apart = np.std(previous.predict(data.x[first]) - data.y[first])
-    allowed = 0.3 * previous.sd + 2 * (previous.rmse + previous.noise)
-    return previous if apart <= allowed or context.effort == "reuse" else None
+    related = bool(
+        apart <= 0.3 * data.y.std() + 2 * previous.noise + min(previous.rmse, data.y.std()) / 2
+    )
+    return previous if related or context.effort == "reuse" else None, related

@@ -35,6 +35,9 @@ class Calibration(Saved):
         return Calibration(self.seen * factor, self.expected, self.noise_share)
 
     def squared_error(self, posterior: Posterior, at: Projection) -> Vector:
+        return self.smooth_error(posterior, at) + jump_doubt(posterior, at)
+
+    def smooth_error(self, posterior: Posterior, at: Projection) -> Vector:
         """The variance of y, scaled by seen over expected at the observations that it draws on."""
         unresolved = (1 - self.noise_share) * posterior.kernel.white(at.features)
         influence = posterior.influence(at) ** 2
@@ -42,6 +45,26 @@ class Calibration(Saved):
         # On a plateau next to nothing is expected, and a ratio to that would have no limit.
         expected = np.maximum(influence @ self.expected, variance / 2)
         return np.asarray(variance * (influence @ self.seen) / expected)
+
+
+def jump_doubt(posterior: Posterior, at: Projection) -> Vector:
+    """The squared error at points that lie in an unobserved gap across a steep fold.
+
+    If much of the output's range is crossed in such a gap, the smooth ramp that the model draws
+    there may be a jump anywhere in it, and no held-out residual would show that.
+    """
+    kernel, doubt = posterior.kernel, np.zeros(len(at.mean))
+    steep = np.linalg.norm(kernel.folds[:, :-1], axis=1) > 3
+    for column in len(kernel.bends) + np.flatnonzero(steep):
+        seen, moved, sides = np.sort(posterior.features[:, column]), at.features.copy(), []
+        place = np.searchsorted(seen, at.features[:, column])
+        for neighbour in (place - 1, place):
+            moved[:, column] = seen.take(neighbour, mode="clip")
+            g = posterior.mean + kernel.covariance(moved, posterior.features) @ posterior.weights
+            sides.append(posterior.output(g) - posterior.output(at.mean))
+        wide = np.abs(sides[1] - sides[0]) > 0.2
+        doubt += wide * np.abs(sides[0] * sides[1])
+    return doubt
 
 
 def search_optimism(observations: int) -> float:

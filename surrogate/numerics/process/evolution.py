@@ -68,5 +68,7 @@ class Evolution:
         milestone = int(np.emath.logn(1.5, now)) > int(np.emath.logn(1.5, before))
         if (now <= LAST_RESTART or not self.search) and (thorough or milestone):
             population = population.merged(self.from_scratch(thorough))
-        doublings = max(0, np.log2(now / before)) + 0.25 * thorough
+        doublings = max(0, np.log2(now / before)) + thorough * (
+            0.75 if now <= LAST_RESTART else 0.25
+        )
         return population.searched(self.search * doublings, self.rng)

@@ -71,6 +71,20 @@ def widen(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     return fit.kernel.with_term(index, replace(term, columns=every, log_rates=rates))
 
 
+def narrow(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Take from a term a column that it leans on lightly, or that another term covers."""
+    terms = fit.kernel.terms
+    term = terms[index]
+    if len(term.columns) < 2:
+        return fit.kernel.with_term(index) if len(terms) > 3 else None
+    covered = np.isin(
+        term.columns, np.concatenate([t.columns for t in terms[2:] if t is not term] + [[]])
+    )
+    keep = np.arange(len(term.columns)) != _draw((1 + 3 * covered) / term.rates**2, rng)
+    fewer = replace(term, columns=term.columns[keep], log_rates=term.log_rates[keep])
+    return fit.kernel.with_term(index, fewer)
+
+
 def add_remainder(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     """Add a term in all the inputs, about as large as what is still unexplained."""
     return with_remainder(fit, SMOOTHNESS[rng.choice([0, 0, 1, 2])], rng.normal(0, 0.5))
@@ -108,18 +122,19 @@ def add_patch(fit: Fit, index: int, rng: Generator) -> Kernel | None:
 
 
 def add_window(fit: Fit, index: int, rng: Generator) -> Kernel | None:
-    """Let a term's size vary over its columns, or the white term's over the inputs."""
-    term, surprise = fit.kernel.terms[index], _surprise(fit)
-    if len(term.window):
+    """Let a term's size vary over its columns."""
+    term = fit.kernel.terms[index]
+    return None if len(term.window) else _windowed(fit, index, term.columns)
+
+
+def vary_noise(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+    """Let the noise vary along one more input, one that the size of the residuals follows."""
+    others = np.setdiff1d(np.arange(len(fit.kernel.bends)), fit.kernel.terms[0].window)
+    if fit.sample.count.max() == 1 or not len(others):
         return None
-    columns = term.columns if term.curved else np.arange(len(fit.kernel.bends))
-    windowed = replace(
-        term,
-        window=columns,
-        log_narrowness=np.log(0.5 / _extent(fit, columns)),
-        centre=surprise @ fit.features[:, columns] / surprise.sum(),
-    )
-    return fit.kernel.with_term(index, windowed)
+    size = _surprise(fit) + fit.sample.scatter / (fit.white * fit.scale)
+    trend = (size - size.mean()) @ fit.features[:, others]
+    return _windowed(fit, 0, others[[_draw(trend**4, rng)]])
 
 
 def add_front(fit: Fit, index: int, rng: Generator) -> Kernel | None:
@@ -150,11 +165,13 @@ MOVES: tuple[Move, ...] = (
     split_off_pairs,
     add_likeliest_term,
     widen,
+    narrow,
     add_remainder,
     resolve_white,
     change_smoothness,
     add_patch,
     add_window,
+    vary_noise,
     add_front,
     add_axes,
 )
@@ -175,11 +192,14 @@ def better_of(fit: Fit, kernel: Kernel | None) -> Fit:
     """`kernel`, tuned and pruned, if its evidence is clearly above that of `fit`."""
     if kernel is None:
         return fit
-    trial = tuned(Fit(kernel.softened(fit.sample.t), fit.sample), 12, rival=fit.cost)
-    if trial.cost > fit.cost + 3:
+    dropped = max(0, fit.kernel.size - kernel.size)
+    hopeless = fit.cost + 2 * dropped
+    trial = tuned(Fit(kernel.softened(fit.sample.t), fit.sample), 12, rival=hopeless)
+    if trial.cost > hopeless + 3:
         return fit
     trial = pruned(trial)
-    return trial if trial.penalised_cost < fit.penalised_cost - MARGIN else fit
+    margin = 0 if trial.kernel.size < fit.kernel.size else MARGIN
+    return trial if trial.penalised_cost < fit.penalised_cost - margin else fit
 
 
 def pruned(fit: Fit) -> Fit:
@@ -226,6 +246,17 @@ def _split(kernel: Kernel, index: int, groups: list[Integers]) -> Kernel | None:
     ]
     fainter = replace(term, log_height=term.log_height - 1)
     return kernel.with_term(index, fainter, *parts) if parts else None
+
+
+def _windowed(fit: Fit, index: int, columns: Integers) -> Kernel:
+    term, surprise = fit.kernel.terms[index], _surprise(fit)
+    wider = replace(
+        term,
+        window=np.append(term.window, columns),
+        log_narrowness=np.append(term.log_narrowness, np.log(0.5 / _extent(fit, columns))),
+        centre=np.append(term.centre, surprise @ fit.features[:, columns] / surprise.sum()),
+    )
+    return fit.kernel.with_term(index, wider)
 
 
 def _folded(kernel: Kernel, index: int, fold: Vector, log_rate: float) -> Kernel:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.numerics.process.calibration import Calibration
+from surrogate.numerics.process.calibration import Calibration, jump_doubt
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.plateau import uncovered
 from surrogate.numerics.process.population import Population, conditioned, white_is_noise
@@ -28,6 +28,7 @@ class Solution:
     calibration: Calibration
     held_out: Vector  # for every observation
     squared_error: float  # the mean over the inputs
+    noise_variance: float
 
 
 def solve(
@@ -46,16 +47,25 @@ def solve(
     for weight, fit in zip(mixture, fits, strict=True):
         held_out[fit.sample.index] += weight * (fit.output(fit.held_out) - fit.sample.clipped)
     calibration = Calibration.of(lead, (observed.y - held_out)[lead.sample.index], noise_share)
-    squared = float(calibration.squared_error(lead, lead.at(population.reference)).mean())
+    at = lead.at(population.reference)
+    modelled = float(calibration.smooth_error(lead, at).mean())
+    shares = nearest_shares(observed.t * metric, population.reference * metric)
+    # Holding out opens a wider gap than any between the runs, so it bounds the error.
+    squared = min(modelled, 1.5 * float(shares[lead.sample.index] @ calibration.seen))
     if len(sample := samples[0]) > MOST_CENTRES:
         sparse = sparse_fit(lead, sample)
         members = [replace(members[0], weights=sparse.weights * lead.unit)]
         held_out[sample.index] = lead.output(sparse.held_out)
         seen = (observed.y - held_out) ** 2
         seen[sample.index] *= 1 - noise_share * sparse.white_share
-        shares = nearest_shares(observed.t * metric, population.reference * metric)
-        calibration, squared = calibration.scaled(shares @ seen / squared), float(shares @ seen)
-    return Solution(tuple(members), mixture, lead, calibration, held_out, squared)
+        squared = float(shares @ seen)
+    # Noise hides faint structure from the model, about as much as ten more parameters would fit.
+    squared += 10 * noise_share * _white(lead) / float(observed.count.sum())
+    calibration = calibration.scaled(squared / modelled)
+    squared += float(jump_doubt(lead, at).mean())
+    return Solution(
+        tuple(members), mixture, lead, calibration, held_out, squared, noise_share * _white(lead)
+    )
 
 
 def values(member: Expansion, t: Matrix) -> Vector:
@@ -66,7 +76,11 @@ def _noise_share(fit: Fit, noise: float | None) -> float:
     """How much of the white term is the simulator's noise."""
     if noise is None:
         return float(white_is_noise(fit))
-    return float(min(1, (2 * noise) ** 2 / fit.output_variance(fit.held_out, fit.white).mean()))
+    return float(min(1, (2 * noise) ** 2 / _white(fit)))
+
+
+def _white(fit: Fit) -> float:
+    return float(fit.output_variance(fit.held_out, fit.white).mean())
 
 
 def _on_centres(fit: Fit, sample: Sample, rng: Generator) -> Fit:

@@ -31,7 +31,7 @@ class Fit(Posterior):
 
     @cached_property
     def derivatives(self) -> tuple[Vector, Matrix]:
-        """The cost's gradient (p,), and J (n, p) such that J^T J + I is about its Hessian."""
+        """The cost's gradient (p,), and a matrix J such that J^T J + I is about its Hessian."""
         misfit = self.projector()
         misfit -= np.outer(self.weights, self.weights / self.scale)
 
@@ -49,6 +49,8 @@ class Fit(Posterior):
             split = 1 + 2 * len(term.window)
             if len(term.window):
                 through_features += heights[:, split:]
+            if index == 0:
+                white_shifts = shifts[:, :split]
             blocks.append(heights[:, :1])
             if len(term.columns):
                 place = np.full(self.features.shape[1], -1)
@@ -61,15 +63,19 @@ class Fit(Posterior):
         shared = through_features @ np.eye(parameter.max() + 1)[parameter]
         table = np.hstack([self._by_link(), shared, *blocks]) * self.prior_sd
 
-        jacobian = self.whiten(table[:-1]) / self.scale**0.5
+        # Each replicated point adds a residual, its scatter, which only the white term moves.
+        repeated = self.scatter > 0
+        scatter = np.sqrt(self.scatter / self.white)[repeated]
+        below = np.zeros((len(scatter), table.shape[1]))
+        start = len(self.kernel.link.parameters) + shared.shape[1]
+        below[:, start : start + white_shifts.shape[1]] = (
+            2 * scatter[:, None] * white_shifts[repeated]
+        )
+        jacobian = np.vstack([self.whiten(table[:-1]), below * self.prior_sd]) / self.scale**0.5
         # The mean and the scale are refitted at every step, so moves along them cost nothing.
-        free = np.array([self.constant, self.residual / (self.scale * self._freedom) ** 0.5])
-        jacobian -= free.T @ (free @ jacobian)
+        for free in (np.append(self.constant, 0 * scatter), np.append(self.residual, scatter)):
+            jacobian -= np.outer(free, free @ jacobian / (free @ free + 1e-200))
         return table[-1] + self.prior_score, jacobian
-
-    @property
-    def _freedom(self) -> int:
-        return int(self.sample.count.sum()) - 1
 
     def _by_link(self) -> Matrix:
         parameters = self.kernel.link.parameters
@@ -146,7 +152,9 @@ class Fit(Posterior):
         """
         if len(self.sample) > MOST_TUNED:
             return self.precision
-        basis = lapack.dtrtrs(self.curvature_factor(), self.derivatives[1].T, lower=1)[0]
+        basis = lapack.dtrtrs(
+            self.curvature_factor(), self.derivatives[1][: len(self.g)].T, lower=1
+        )[0]
         spent = np.sum(self.whiten(basis.T, transposed=True) ** 2, axis=1)
         return np.maximum(self.precision - spent, self.precision / 100)
 

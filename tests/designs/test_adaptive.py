@@ -1,0 +1,72 @@
+import numpy as np
+from scipy.spatial.distance import cdist
+
+import surrogate as sg
+from benchmarks.problems import PROBLEMS, relative_error
+from surrogate.designs.base import StudyState
+from surrogate.inputs import Inputs
+from surrogate.models.base import FitContext, Observations
+from surrogate.runs import Runs, Status
+
+SQUARE = {"a": (0, 1), "b": (0, 1)}
+
+
+def build(simulator, inputs, budget, **options):
+    quiet = {"executor": "inline", "store": False, "progress": False, "seed": 0, "batch": 8}
+    return sg.build(simulator, inputs=inputs, budget=budget, **quiet, **options)
+
+
+def test_defaults_beat_the_best_peer_at_twice_the_runs():
+    problem = PROBLEMS["Borehole"]
+    result, (points, truth) = build(problem.simulator, problem.inputs, 64), problem.test_set()
+    error = relative_error(result.predict(points), truth)
+    assert error < 0.0026  # docs/benchmarks/fewest-runs.md
+    assert 0.4 < result.error / error < 2.5
+
+
+def test_runs_crowd_at_a_front():
+    runs = build(lambda a, b: np.tanh(40 * (a - b)) + a * b, SQUARE, 56).runs
+    assert np.mean(np.abs(runs.a - runs.b)[24:] < 0.1) > 0.35  # 0.19 by chance
+
+
+def test_pending_points_keep_new_ones_away():
+    inputs, model = Inputs.of(SQUARE), sg.GaussianProcess()
+    x = inputs.sobol(20, seed=0)
+    y = np.abs(np.sin(5 * x[:, 0]) - x[:, 1])
+    fitted = model.fit(Observations.of(inputs, x, y), FitContext())
+
+    def propose(pending, seed):
+        points = np.vstack([x, pending])
+        zeros, values = np.zeros(len(points), int), np.append(y, [np.nan] * len(pending))
+        status = np.where(np.isnan(values), Status.PENDING, Status.DONE)
+        runs = Runs(points, zeros, zeros, zeros, status, zeros, zeros, {}, {}, {})
+        state = StudyState(inputs, runs, values, model, fitted, None, 99, None, None, 0)
+        return sg.Adaptive().propose(state, 6, np.random.default_rng(seed)).points
+
+    first = propose(x[:0], 0)
+    blind, aware = (np.median(cdist(propose(p, 1), first).min(axis=1)) for p in (x[:0], first))
+    assert aware > 2 * blind
+
+
+def test_a_finite_space_is_run_once_and_the_build_ends():
+    inputs = {"a": sg.Choice([1, 2, 3, 4]), "b": sg.Choice([0, 1, 5, 7, 8])}
+    runs = build(lambda a, b: np.sin(a * b), inputs, 60, model=sg.GaussianProcess()).runs
+    assert len(set(zip(runs.a.values, runs.b.values, strict=True))) == 20
+    assert runs.sizes["run"] == 21  # one repeat shows that there is no noise
+
+
+def test_a_noisy_simulator_gets_replicates_and_a_true_error():
+    def noisy(a, b, seed):
+        return np.sin(3 * a) + b + 0.1 * np.random.default_rng(seed).normal()
+
+    result = build(noisy, SQUARE, 80, model=sg.GaussianProcess())
+    points = np.random.default_rng(0).random((1000, 2))
+    error = relative_error(result.predict(points), np.sin(3 * points[:, 0]) + points[:, 1])
+    assert len(set(zip(result.runs.a.values, result.runs.b.values, strict=True))) <= 76
+    assert error < 0.12
+    assert 0.5 < result.error / error < 2
+
+
+def test_it_guides_a_model_of_another_kind():
+    result = build(lambda a, b: a * b**2, SQUARE, 32, model=sg.Polynomial(3), design="adaptive")
+    np.testing.assert_allclose(result.predict([[0.5, 0.4]]), 0.08)
