@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from surrogate.errors import InputError, suggestion
 from surrogate.tables.limits import check_limit
-from surrogate.tables.text import text_of
 from surrogate.tables.spelling import quoted
+from surrogate.tables.text import text_of
 
 T = TypeVar("T")
 
