@@ -51,7 +51,9 @@ def chromium(page: Path, *options: str) -> str:
 
 
 if __name__ == "__main__":
-    result = sg.build(beam, INPUTS, budget=90, executor="inline", store=False, progress=False)
+    result = sg.build(
+        beam, INPUTS, budget=90, tolerance=1e-4, executor="inline", store=False, progress=False
+    )
     image = Path(__file__).parents[1] / "docs" / "images" / "report.png"
     with tempfile.TemporaryDirectory() as folder:
         page = write_report(result, Path(folder) / "beam.html", title="Cantilever beam")

@@ -5,8 +5,8 @@ to be e(x) = spread(x) Z(nearest run to x), with an independent standard normal 
 A region with few runs is then one large cell, in which nothing cancels. A noisy simulator adds an
 offset common to all cells, since n runs cannot fix a mean better than noise / √n.
 
-A failure region's edge is known only to about one run's share of the inputs. What a statistic
-does when the points that near the edge are dropped counts as one more standard error.
+A failure region's edge is known only to about one run's share of the inputs. What the points
+that near the edge contribute to a statistic counts as one more standard error.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ import numpy as np
 
 from surrogate.analysis.response import BLOCK_ENTRIES, Response
 from surrogate.arrays import Integers, Mask, Matrix, Vector
+
+EDGE_RUNS = 4  # the runs nearest a failure region, which show how densely its edge was tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +38,7 @@ class ModelError:
             cell, nearness = _nearest_run(response, x, metric), _nearness_to_failure(response, x)
             pieces.append((response.scores(x), response.spreads(x), cell, nearness))
         scores, spreads, cell, nearness = map(np.concatenate, zip(*pieces, strict=True))
-        safe = np.ones(len(cell), dtype=bool)
-        if response.failures is not None:
-            doubtful = min(1.5 / len(response.points), response.failures.share / 2, 0.25)
-            safe[np.argsort(-nearness)[: int(doubtful * len(safe))]] = False
-        return cls(response, scores, spreads, cell, safe)
+        return cls(response, scores, spreads, cell, _safe(response, nearness))
 
     @cached_property
     def mean_square(self) -> Vector:
@@ -52,9 +50,7 @@ class ModelError:
     @cached_property
     def in_mean(self) -> Vector:
         """The variance (size,) of E[e]."""
-        shift = self.scores[self.safe].mean(axis=0) - self.scores.mean(axis=0)
-        edge: Vector = shift @ self.response.output.basis
-        return self._in_average(np.ones_like(self.scores)) + edge**2
+        return self._in_average(np.ones_like(self.scores)) + self._from_edge(self._at_edge)
 
     @cached_property
     def along_output(self) -> Vector:
@@ -62,13 +58,14 @@ class ModelError:
         centred = self.scores - self.scores.mean(axis=0)
         sd = centred.std(axis=0)
         weights = np.divide(centred, sd, out=np.ones_like(centred), where=sd > 0)
-        edge: Vector = np.sqrt(self._variance(self.scores[self.safe])) - np.sqrt(self.variance)
-        return self._in_average(weights) + edge**2
+        unit = 2 * np.sqrt(np.where(self.variance > 0, self.variance, 1))
+        on_sd = (self._at_edge**2 - self.variance) / unit
+        return self._in_average(weights) + self._from_edge(on_sd)
 
     @cached_property
     def variance(self) -> Vector:
         """Of each value (size,), roughly."""
-        return self._variance(self.scores)
+        return np.maximum(self.response.each_value(np.atleast_2d(np.cov(self.scores.T))), 0)
 
     def draw(self, rows: int, rng: np.random.Generator) -> Matrix:
         """One possible error (rows, k) of the components at the first `rows` points."""
@@ -81,8 +78,15 @@ class ModelError:
         of_mean = noise / np.sqrt(len(self.response.points))
         return np.asarray(np.minimum(of_mean, self.spreads.mean(axis=0)))
 
-    def _variance(self, scores: Matrix) -> Vector:
-        return np.maximum(self.response.each_value(np.atleast_2d(np.cov(scores.T))), 0)
+    @cached_property
+    def _at_edge(self) -> Matrix:
+        """The output (m, size) about its mean, at the points that are not safe."""
+        centred = self.scores[~self.safe] - self.scores.mean(axis=0)
+        return np.asarray(centred @ self.response.output.basis)
+
+    def _from_edge(self, influence: Matrix) -> Vector:
+        """Squares do not cancel, as the edge may be too far out at one end and in at the other."""
+        return np.asarray(np.sum(influence**2, axis=0) * len(influence) / len(self.safe) ** 2)
 
     def _in_average(self, weights: Matrix) -> Vector:
         terms = weights * self.spreads / len(weights)
@@ -104,6 +108,17 @@ def _nearest_run(response: Response, x: Matrix, metric: Matrix) -> Integers:
     lengths = np.einsum("ij,ij->i", runs, runs) / 2
     pieces = np.array_split(seen, 1 + len(seen) * len(runs) // BLOCK_ENTRIES)
     return np.concatenate([(lengths - piece @ runs.T).argmin(axis=1) for piece in pieces])
+
+
+def _safe(response: Response, nearness: Vector) -> Mask:
+    """All but the sample points nearest the edge, as many as two runs there stand for."""
+    safe = np.ones(len(nearness), dtype=bool)
+    if response.failures is not None:
+        of_runs = np.sort(_nearness_to_failure(response, response.points))[-EDGE_RUNS:]
+        each = min(np.mean(nearness >= of_runs[0]) / len(of_runs), 1 / len(response.points))
+        doubtful = min(2 * each, response.failures.share / 2, 0.25)
+        safe[np.argsort(-nearness)[: int(np.ceil(doubtful * len(safe)))]] = False
+    return safe
 
 
 def _nearness_to_failure(response: Response, x: Matrix) -> Vector:

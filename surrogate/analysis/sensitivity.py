@@ -16,7 +16,7 @@ from surrogate.analysis.response import Response, scatter_of_mean
 from surrogate.arrays import Array, Vector
 from surrogate.errors import InputError
 
-FINEST = 0.001  # no default asks more of the integration than this
+FINEST, COARSEST = 0.001, 0.01  # the range of the default accuracy
 MOST_INDICES = 5_000_000
 SECONDS = 5  # of work, roughly, after which an interval widens instead
 UNEVEN = 16  # no input gets under 1/16 of another's points, lest a rare effect be missed
@@ -123,7 +123,7 @@ class Sensitivity:
     def _goal(self) -> float:
         variance = self.error.variance.sum()
         model = np.sqrt(self.error.along_output.sum() / variance) if variance > 0 else 0
-        return self.accuracy or max(FINEST, REACH * float(model) / 3)
+        return self.accuracy or float(np.clip(REACH * model / 3, FINEST, COARSEST))
 
     def _watched(self, covariance: Array) -> Array:
         """The variances that must be accurate: each value's own, where their scales may differ."""
