@@ -47,7 +47,7 @@ def response_curves(response: Response, columns: list[int], position: int) -> li
 def _grid(response: Response, column: int) -> Vector:
     marginal = response.inputs.marginals[column]
     if marginal.levels is not None:
-        if len(marginal.levels) <= GRID:
+        if len(marginal.levels) <= GRID and np.isfinite(marginal.support).all():
             return marginal.levels
         return np.unique(marginal.quantile(np.linspace(0.005, 0.995, GRID)))
     ends = np.array(marginal.support)

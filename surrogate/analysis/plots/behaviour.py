@@ -116,7 +116,9 @@ def ridge_summary(statistics: Statistics, ridge: FittedRidge, runs: Runs) -> Fig
         @ output.basis[statistics.response.leading]
     )
     label = text(statistics.name) + (", leading component" if output.shape else "")
-    lengths = np.linalg.norm(ridge.projection, axis=1)
+    # Signed so that each direction's largest weight is positive, as in `ridge.directions`.
+    signs = np.sign([max(row, key=abs) for row in ridge.projection])
+    lengths = signs * np.linalg.norm(ridge.projection, axis=1)
     u, weights = ridge.project(x) / lengths, (ridge.projection / lengths[:, None])[:2]
 
     figure, (left, right) = canvas(FULL, 3.5, columns=2)
