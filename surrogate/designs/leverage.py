@@ -134,9 +134,10 @@ def _pool(state: StudyState, count: int, rng: np.random.Generator) -> tuple[Matr
 
 
 def _basis(state: StudyState, runs: int) -> Basis:
-    """The model's terms as far as the runs can carry them, or about half as many as the runs."""
+    """The model's terms as far as the budget can carry them, or half as many as the runs."""
     degree = state.model.degree if isinstance(state.model, Polynomial) else None
-    most = min(runs, MOST_TERMS) if degree else min(runs // 2, GUESSED_TERMS)
+    budget = len(state.runs) + state.remaining
+    most = min(budget, MOST_TERMS) if degree else min(runs // 2, GUESSED_TERMS)
     degree = degree or GUESSED_DEGREE
     basis = constant_basis(state.inputs, degree)
     affordable = int(np.sum(basis.sizes(degree)[1:] <= most))

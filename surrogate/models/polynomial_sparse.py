@@ -62,9 +62,8 @@ class SparseSearch:
         smooth = _smoothed(curve)
         size = int(np.argmax(smooth <= smooth.min() + 0.01)) + 1
         expected = float(np.exp(curve[size - 1]) / share.sum())
-        found = self._first_terms(
-            sample.problem(self.basis.with_terms(terms), scheduler), size, expected
-        )
+        problem = sample.problem(self.basis.with_terms(terms), scheduler)
+        found = self._first_terms(problem, size, expected)
         flattering = max(share @ found.missed[held] ** 2, rounding) / share.sum()
         if expected <= flattering:
             return found
@@ -102,10 +101,9 @@ class SparseSearch:
 
         data, rest = self.sample.data, np.setdiff1d(self.rows, fold)
         basis = self.basis.with_terms(self._terms(rest))
-        rows = np.vstack([basis(data.x[rest]).T, self.sample.y[rest]]) * np.sqrt(
-            self.sample.weight[rest]
-        )
-        triangle = qr_triangle(rows.T)[: len(basis)]
+        root = np.sqrt(self.sample.weight[rest, None])
+        rows = np.column_stack([basis(data.x[rest]), self.sample.y[rest]]) * root
+        triangle = qr_triangle(rows)[: len(basis)]
         whitened = solve_triangular(triangle[:, :-1], basis(data.x[fold]).T, trans="T").T
         missed = self.sample.y[fold, None] - np.cumsum(whitened * triangle[:, -1], axis=1)
         return np.pad(missed, ((0, 0), (0, self.most_terms - len(basis))), mode="edge")
