@@ -5,9 +5,11 @@ python -m benchmarks.process_speed fit|build|large|hidden|tolerance
 
 import resource
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +48,7 @@ def true_error(model: Any, problem: Problem) -> float:
 
 def fit() -> None:
     print("| Problem | Inputs | Runs | Fit, s | Error | 100,000 points, s | One point, µs |")
-    cases = [("Franke1", 100), ("Borehole", 100), ("Piston", 500), ("", 300), ("oscillator", 2000)]
+    cases = [("Franke1", 100), ("Borehole", 100), ("Piston", 500), ("", 300), ("oscillator", 1000)]
     for name, n in cases:
         problem = PROBLEMS.get(name, HIDDEN)
         inputs, scale, d = Inputs.of(problem.inputs), standardiser(problem), len(problem.inputs)
@@ -58,6 +60,8 @@ def fit() -> None:
         regressor = GaussianProcessRegressor(peer, normalize_y=True)
         theirs, _ = timed(regressor.fit, scale(x), y, repeats=repeats)
         errors = true_error(model, problem), relative_error(regressor.predict(scale(fresh)), truth)
+        if model.members[0].kernel.terms[2].shape != "gaussian":  # predict with the same kernel
+            regressor.set_params(kernel=scikit_kernel(d, 2.5), optimizer=None).fit(scale(x), y)
         blocks = np.split(scale(many), 10)  # all at once would take gigabytes
         bulk = timed(model.predict, many)[0], sum(timed(regressor.predict, b)[0] for b in blocks)
         one = [1e6 * timed(m.predict, many[:1], repeats=1000)[0] for m in (model, regressor)]
@@ -80,13 +84,15 @@ def whole_build() -> None:
 
 
 def large() -> None:
-    print("| Runs | Error | Stated | Whole build, s | Peak memory, GB |")
-    problem = PROBLEMS["RobotArm"]
-    for budget in (2000, 5000, 10_000):
-        seconds, result = timed(build, problem, budget)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        errors = f"{true_error(result, problem):.2g} | {result.error:.2g}"
-        print(f"| {budget} | {errors} | {seconds:.0f} | {peak:.1f} |", flush=True)
+    """One study, extended twice."""
+    print("| Runs | Error | Stated | Seconds for these runs | Peak memory, GB |")
+    problem = PROBLEMS["forced_oscillator"]
+    with tempfile.TemporaryDirectory() as folder:
+        for budget in (2000, 5000, 10_000):
+            seconds, result = timed(partial(build, problem, budget, store=f"{folder}/large.zarr"))
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+            errors = f"{true_error(result, problem):.2g} | {result.error:.2g}"
+            print(f"| {budget} | {errors} | {seconds:.0f} | {peak:.1f} |", flush=True)
 
 
 def hidden() -> None:

@@ -9,7 +9,13 @@ from numpy.random import Generator
 from surrogate.arrays import Matrix, Vector
 from surrogate.numerics.process.kernel import Kernel
 from surrogate.numerics.process.posterior import Sample
-from surrogate.numerics.process.search import improved, pruned, with_remainder
+from surrogate.numerics.process.search import (
+    better_of,
+    improved,
+    pruned,
+    vary_noise,
+    with_remainder,
+)
 from surrogate.numerics.process.tuning import Fit, tuned
 from surrogate.numerics.stacking import nearest_shares, stacking_weights
 
@@ -54,6 +60,9 @@ class Population:
         moves = int(
             MOVES_PER_DOUBLING * doublings * np.clip(d, 3, 6) * min(1, 100 / n) + rng.random()
         )
+        if rng.random() < 2 * doublings:
+            # Every fit gets this move, since held-out predictions hardly show its worth.
+            fits = [better_of(fit, vary_noise(fit, rng)) for fit in fits]
         if moves:
             odds = self.mixture() + 0.15
             for index in rng.choice(len(fits), moves, p=odds / odds.sum()):

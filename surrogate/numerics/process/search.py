@@ -127,7 +127,7 @@ def add_window(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     return None if len(term.window) else _windowed(fit, index, term.columns)
 
 
-def vary_noise(fit: Fit, index: int, rng: Generator) -> Kernel | None:
+def vary_noise(fit: Fit, rng: Generator) -> Kernel | None:
     """Let the noise vary along one more input, one that the size of the residuals follows."""
     others = np.setdiff1d(np.arange(len(fit.kernel.bends)), fit.kernel.terms[0].window)
     if fit.sample.count.max() == 1 or not len(others):
@@ -171,7 +171,6 @@ MOVES: tuple[Move, ...] = (
     change_smoothness,
     add_patch,
     add_window,
-    vary_noise,
     add_front,
     add_axes,
 )
