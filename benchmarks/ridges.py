@@ -120,22 +120,22 @@ def dantzig_error(problem: Problem, directions: int, step: float, replicates: in
 def paper() -> None:
     for name in ("T1", "P2", "N3"):
         centres = LINKS[name][0] + 1
-        for share in np.arange(0.6, 1.01, 0.1):
+        for share in np.arange(0.6, 1.31, 0.1):
             directions = round(share * 50 * centres)
-            errors = [dantzig_error(Problem(name, 50, seed), directions, 0.01) for seed in range(3)]
-            if max(errors) <= 0.05:
+            errors = [dantzig_error(Problem(name, 50, seed), directions, 0.01) for seed in range(5)]
+            if np.median(errors) <= 0.05:
                 break
-        frugal = [Problem(name, 50, seed) for seed in range(3)]
+        frugal = [Problem(name, 50, seed) for seed in range(5)]
         budget = exact_budget(name, 50)
-        worst = max(p.subspace_error(built(p, budget).directions) for p in frugal)
-        row(name, 2 * centres * directions, f"{max(errors):.2g}", budget, f"{worst:.2g}")
-    for step in (0.5, 0.05, 0.005):
+        ours = np.median([p.subspace_error(built(p, budget).directions) for p in frugal])
+        row(name, 2 * centres * directions, f"{np.median(errors):.2g}", budget, f"{ours:.2g}")
+    for step in (0.2, 0.02, 0.002):
         errors = [
             np.median([
-                dantzig_error(Problem("T1", 20, seed, 0.003), 60, step, replicates)
+                dantzig_error(Problem("T1", 20, seed, 0.01), 60, step, replicates)
                 for seed in range(5)
             ])
-            for replicates in (1, round(0.5 / step), round(0.5 / step) ** 2)
+            for replicates in (1, round(0.2 / step), round(0.2 / step) ** 2)
         ]  # fmt: skip
         row(step, *(f"{error:.2g}" for error in errors))
 

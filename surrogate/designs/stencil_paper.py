@@ -62,7 +62,7 @@ def paper_batch(
     centres = (rank or np.clip(int(np.sqrt(affordable / (0.75 * dimension))) - 1, 1, 3)) + 1
     replicates = int(np.clip(affordable // (centres**2 * dimension), 1, wanted))
     directions = min(
-        affordable // (centres * replicates), (2 if noise else 1) * centres * dimension
+        affordable // (centres * replicates), round((2 if noise else 1.2) * centres * dimension)
     )
     if directions < 1:
         return None

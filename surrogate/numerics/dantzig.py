@@ -13,7 +13,8 @@ import numpy as np
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.numerics.groups import equal_rows
 
-LEAST_BOUND = 1e-4  # λ over ‖F*(y)‖ on exact data; more shrinks the weak directions away
+LEAST_BOUND = 1e-5  # λ over ‖F*(y)‖ on exact data; more shrinks the weak directions away
+EMPHASIS = 300  # scales the constraint, or the solver's tolerance would be larger than λ
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ def dantzig_gradients(measurements: Measurements, noise: float) -> Matrix:
     adjoint = cvxpy.reshape(operator.T @ misfit, tuple(shape), order="C")
     problem = cvxpy.Problem(
         cvxpy.Minimize(cvxpy.normNuc(gradients)),
-        [cvxpy.sigma_max(adjoint) <= measurements.bound(noise) / size],
+        [cvxpy.sigma_max(EMPHASIS * adjoint) <= EMPHASIS * measurements.bound(noise) / size],
     )
     with warnings.catch_warnings():  # the stated error shows whether the answer was good enough
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
