@@ -1,6 +1,7 @@
 """A Dask client of the build's own: to a scheduler that it starts, or to the user's."""
 
 import logging
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
@@ -69,9 +70,21 @@ async def users_scheduler(
             "scheduler needs keys, pass a distributed.Client that has them."
         ) from None
     try:
-        yield client
+        with _prompt_threads():
+            yield client
     finally:
         await client.close()
+
+
+@contextmanager
+def _prompt_threads() -> Iterator[None]:
+    """A task takes the interpreter lock dozens of times, and a fit may hold it for 5 ms each."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(min(interval, 0.0003))
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
 
 
 @contextmanager

@@ -197,6 +197,34 @@ def test_a_scheduler_by_address_may_start_empty_and_its_death_is_reported(tmp_pa
         rig.run(executor, "")
 
 
+@pytest.fixture
+def users_cluster():
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
+    with LocalCluster(1, **options) as cluster, cluster.get_client() as client:
+        yield client
+
+
+def test_a_users_cluster_finishes_a_killed_drivers_runs_and_keeps_nothing(users_cluster):
+    rig, address = Rig(Path.cwd()), users_cluster.scheduler.address
+    (worker,) = users_cluster.run(os.getpid).values()
+    with start_python(DRIVER.format(setting=address, recorder="rig.journal")) as driver:
+        try:
+            rig.started(0), rig.started(1)
+        finally:
+            driver.kill()
+    rig.release(*range(5))
+    until(lambda: not alive(family(worker)))
+    assert rig.recorded() == [0, 1] and not rig.attempts(2)
+
+    users_cluster.run(exec, "import sys; sys.modules['surrogate.execution.site'] = None", {})
+    executor = open_executor(users_cluster, rig.simulator, None, workers=None, timeout=None)
+    with closing(executor), pytest.raises(sg.BuildError, match="cannot import surrogate"):
+        rig.run(executor, "")
+    assert list(users_cluster.run(os.getpid).values()) == [worker]
+
+
 @pytest.mark.parametrize("setting", ["Inline", "dask", 4, ""])
 def test_an_unknown_executor_is_refused_with_the_choices(setting, tmp_path):
     with pytest.raises(sg.InputError, match=r'"inline".*Slurm'):
