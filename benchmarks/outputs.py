@@ -120,7 +120,8 @@ def failures() -> None:
                 100,
             )
             failed, rest = result.runs.status.values == "failed", x[~fails(x)]
-            true = np.sqrt(np.mean((result.predict(rest) - smooth(rest)) ** 2)) / smooth(rest).std()
+            missed = result.model().predict(rest) - smooth(rest)
+            true = np.sqrt(np.mean(missed**2)) / smooth(rest).std()
             print(
                 f"{name}, {dimension}: {fails(x).mean():.0%}, {failed[:50].sum()}, "
                 f"{failed[50:].sum()}, {result.error:.2g}, {true:.2g}",

@@ -69,15 +69,12 @@ def forecast(
         return Forecast(tolerance, None, "that is below the rounding of its arithmetic")
 
     slope, span = recent_rate(history, runs)
-    levelled = slope < 0.15 and span > 0.6 and runs >= 40
     growths = []
     for output in unmet:
         noise = min(NOISE_ALLOWANCE * critical_radius(output, runs), output.error)
         rest = math.sqrt(output.error**2 - noise**2)
-        # A model that has learned something, yet has no use for more parameters, is at its limit.
-        ample = runs / max(1, *(component.freedom for component in output.components))
-        stuck = output.error < 0.8 and ample > (5 if levelled else 30)
-        if rest > max(noise, tolerance) and (stuck or _wrong_form(output)):
+        stuck = _wrong_form(output) or _at_its_limit(output, surrogate, slope, span)
+        if stuck and rest > max(3 * noise, tolerance):
             reason = f"its error has levelled off near {output.error:.2g}. Try another model"
             return Forecast(tolerance, None, reason)
         caution = output.cautious_error / output.error if output.error else 1.0
@@ -127,6 +124,14 @@ def growth(noise: float, rest: float, rate: float, caution: float, tolerance: fl
     # A model is most wary of its own estimate while the runs are few.
     cautions = np.minimum(caution, 1.3 + (caution - 1.3) / factors)
     return float(factors[cautions * errors <= tolerance].min(initial=np.inf))
+
+
+def _at_its_limit(output: FittedOutput, surrogate: Surrogate, slope: float, span: float) -> bool:
+    """Whether the model has learned something, yet has no use for more parameters."""
+    if output.error > 0.8 or surrogate.runs < max(40, 10 * surrogate.inputs.dimension):
+        return False
+    runs_each = surrogate.runs / max(1, *(component.freedom for component in output.components))
+    return runs_each > 5 and slope < 0.15 if span > 0.6 else runs_each > 30
 
 
 def _wrong_form(output: FittedOutput) -> bool:
