@@ -1,5 +1,6 @@
 """Weighted least squares in polynomials that are orthonormal for the inputs' distributions."""
 
+import math
 import operator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,7 +40,7 @@ class Polynomial(Model):
 
     def check(self, inputs: Inputs, points: int) -> None:
         values = [np.inf if m.levels is None else len(m.levels) for m in inputs.marginals[:2]]
-        if points < (needed := int(min(FEWEST_POINTS, np.prod(values)))):
+        if points < (needed := int(min(FEWEST_POINTS, math.prod(values)))):
             raise TooFewRunsError(
                 f"A polynomial and its error need runs at {needed} different points or more, "
                 f"and there are {points}. Raise the budget."
@@ -95,7 +96,7 @@ def _updated(sample: Sample, context: FitContext) -> Candidate | None:
     found = _same_terms(sample, previous, context)
     # Far worse than expected means that new runs showed something new, or that y is another one.
     expected = previous.rmse**2 + previous.noise**2
-    moved = sample.share @ (sample.data.y - previous.predict(sample.data.x)) ** 2
+    moved = float(sample.share @ (sample.data.y - previous.predict(sample.data.x)) ** 2)
     return found if found and max(found.loss, moved / 25) <= 4 * expected else None
 
 

@@ -81,5 +81,5 @@ def _projection(norm: Matrix | None, subset: Integers, full: Vector) -> tuple[Ve
     """The polynomial in `subset` that is nearest to `full`, and its distance."""
     if norm is None:
         return full[subset], float(np.linalg.norm(np.delete(full, subset, axis=0)))
-    nearest = np.linalg.lstsq(norm[:, subset], norm @ full)[0]
+    nearest = np.asarray(np.linalg.lstsq(norm[:, subset], norm @ full)[0], dtype=float)
     return nearest, float(np.linalg.norm(norm[:, subset] @ nearest - norm @ full))

@@ -50,7 +50,8 @@ class FittedPolynomial(FittedModel):
 
     def predict(self, x: Matrix) -> Vector:
         if len(x) == 1:
-            return self.basis.factors(x)[self.basis.terms].prod(axis=1).T @ self.coefficients
+            terms: Matrix = self.basis.factors(x)[self.basis.terms].prod(axis=1)
+            return self.coefficients @ terms
         return self._in_blocks(x, lambda block: self.basis(block) @ self.coefficients)
 
     def gradient(self, x: Matrix) -> Matrix:

@@ -75,7 +75,7 @@ def whole_table(data: Observations) -> FittedPolynomial | None:
         return None
     features = basis(data.x)
     sample = Sample.of(data)
-    coefficients = np.linalg.solve(features, sample.y)
+    coefficients = np.asarray(np.linalg.solve(features, sample.y), dtype=float)
     # With nothing left to predict, no residual is missed and nothing has any influence.
     zeros = np.zeros(points)
     solution = Solution(coefficients, np.eye(points), zeros, np.ones(points), zeros)

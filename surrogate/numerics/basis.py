@@ -81,7 +81,7 @@ class Basis(Saved):
 
     def __call__(self, x: Matrix) -> Matrix:
         """Every term at every point (n, terms)."""
-        return products(self.factors(x), self.terms).T
+        return np.asarray(products(self.factors(x), self.terms).T)
 
     def gradient(self, x: Matrix, coefficients: Vector) -> Matrix:
         """Derivatives (n, d) of the sum of the terms times `coefficients`."""

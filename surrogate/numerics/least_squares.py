@@ -141,11 +141,12 @@ def qr_triangle(rows: Matrix, **_: object) -> Matrix:
     """R of the QR factorisation, by LAPACK's recursive routine, which is faster than numpy's."""
     from scipy.linalg import lapack
 
-    return np.triu(lapack.dgeqrt(min(32, *rows.shape), rows)[0][: rows.shape[1]])
+    packed: Matrix = lapack.dgeqrt(min(32, *rows.shape), rows)[0]
+    return np.triu(packed[: rows.shape[1]])
 
 
 def _square(triangle: Matrix) -> Matrix:
-    return np.pad(triangle, ((0, triangle.shape[1] - len(triangle)), (0, 0)))
+    return np.vstack([triangle, np.zeros((triangle.shape[1] - len(triangle), triangle.shape[1]))])
 
 
 def row_squares(rows: Floats) -> Vector:

@@ -44,7 +44,7 @@ class Recurrence(Saved):
     def slopes(self, x: Vector) -> list[Any]:
         """The derivatives of `values` with respect to x."""
         t, dt = (np.log(x), 1 / x) if self.logged else (x, np.ones_like(x))
-        before, current, slopes = 0.0, 0.0, []
+        before, current, slopes = np.zeros_like(x), np.zeros_like(x), []
         for (centre, lower, width), value in zip(self._steps, [1.0, *self.values(x)], strict=False):
             before, current = (
                 current,
