@@ -22,6 +22,7 @@ from surrogate.store.ledger import Change
 from surrogate.store.store import Store
 from surrogate.store.tally import Tally
 from surrogate.study.replicates import noise_probe, points_affordable, replicated
+from surrogate.study.threads import threads_for
 
 _FEWEST_TO_TRUST = 12  # finished runs, before any estimate of the error may end a build
 
@@ -58,7 +59,8 @@ class Planner:
             return Batch.of(runs.points[:0], 0)
         points = min(-(-count // (settings.replicates or 1)), remaining)
         rng = np.random.default_rng([settings.seed, len(runs)])
-        batch = settings.design.propose(self._state(runs, fit, remaining), points, rng)
+        with threads_for(len(runs)):
+            batch = settings.design.propose(self._state(runs, fit, remaining), points, rng)
         return replicated(settings, batch, remaining, first)
 
     def plan(
@@ -128,7 +130,8 @@ class Planner:
         model = self.settings.model
         if (runs.tag[runs.done] == GIVEN).all():
             model = MindingGaps(model)
-        surrogate = fit_surrogate(model, self.inputs, runs, start, context)
+        with threads_for(len(runs)):
+            surrogate = fit_surrogate(model, self.inputs, runs, start, context)
         earlier = [
             step for step in (previous.history if previous else ()) if step[0] < surrogate.runs
         ]
