@@ -41,8 +41,6 @@ def scikit_learn(
     problem: Problem, seed: int, nu: float, adaptive: bool = False
 ) -> Iterator[tuple[int, Predictor]]:
     """The likelier of a fresh and a warm fit. `adaptive` adds the points of largest variance."""
-    from sklearn.gaussian_process import GaussianProcessRegressor
-
     scale, pool = standardiser(problem), sobol_points(problem, 2048, seed)
     fresh = kernel = scikit_kernel(len(problem.inputs), nu)
     rows, y = list(range(SIZES[0])), np.empty(0)
@@ -50,12 +48,21 @@ def scikit_learn(
         rows = _largest_variance(kernel.k1(scale(pool)), rows, n) if adaptive else list(range(n))
         y = np.append(y, problem.function(pool[rows[len(y) :]]))
         fits = [
-            GaussianProcessRegressor(start, normalize_y=True).fit(scale(pool[rows]), y)
+            _regressor(start, scale(pool[rows]), y)
             for start in ([kernel, fresh] if SIZES[0] < n < SIZES[-1] else [kernel])
         ]
         best = max(fits, key=lambda fit: fit.log_marginal_likelihood_value_)
         kernel = best.kernel_
         yield n, lambda points, best=best: best.predict(scale(points))
+
+
+def _regressor(kernel: Any, points: Array, values: Array, alpha: float = 1e-10) -> Any:
+    from sklearn.gaussian_process import GaussianProcessRegressor
+
+    try:
+        return GaussianProcessRegressor(kernel, alpha=alpha, normalize_y=True).fit(points, values)
+    except np.linalg.LinAlgError:  # its message advises a larger alpha
+        return _regressor(kernel, points, values, 100 * alpha)
 
 
 def _largest_variance(covariance: Array, given: list[int], count: int) -> list[int]:

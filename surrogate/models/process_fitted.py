@@ -11,7 +11,7 @@ from surrogate.models.base import FittedModel
 from surrogate.models.process_encoding import Encoding
 from surrogate.numerics.process.calibration import Calibration, evened
 from surrogate.numerics.process.expansion import Expansion
-from surrogate.numerics.process.kernel import Kernel
+from surrogate.numerics.process.kernel import CACHED, Kernel
 from surrogate.numerics.process.population import conditioned
 from surrogate.numerics.process.posterior import Posterior, Sample
 
@@ -104,7 +104,7 @@ class FittedProcess(FittedModel):
 
     def _in_blocks(self, function: Callable[[Matrix], Array], x: Matrix, rows: int = 0) -> Array:
         """By default, blocks whose kernel values stay in the processor's cache."""
-        rows = rows or 1 + 2**15 // len(self.sample)
+        rows = rows or 1 + CACHED // len(self.sample)
         if len(x) <= rows:
             return function(x)
         return np.concatenate([function(x[i : i + rows]) for i in range(0, len(x), rows)])

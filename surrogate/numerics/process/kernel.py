@@ -11,6 +11,7 @@ from surrogate.numerics.process.link import Link
 from surrogate.saved import Saved
 
 Shape: TypeAlias = Literal["white", "linear", "gaussian", "matern52", "matern32"]
+CACHED = 2**16  # kernel values worked on at a time, so that they stay in the processor's cache
 FAINTEST = -200.0  # exponents stop here, because arithmetic on subnormal numbers is slow
 
 
@@ -78,7 +79,9 @@ class Term(Saved):
         if not len(self.window):
             return np.full(len(features), np.exp(self.log_height))
         away = (features[:, self.window] - self.centre) * np.exp(self.log_narrowness)
-        return np.exp(self.log_height - np.minimum(np.sum(away**2, axis=1), -FAINTEST) / 2)
+        return np.asarray(
+            np.exp(self.log_height - np.minimum(np.sum(away**2, axis=1), -FAINTEST) / 2)
+        )
 
     def height_slopes(self, features: Matrix) -> Matrix:
         """d(log h)/df (n, features)."""
@@ -184,8 +187,10 @@ class Kernel(Saved):
     def covariance(self, left: Matrix, right: Matrix) -> Matrix:
         """Between two sets of features, without the white term."""
         total = self.terms[1].between(left, right)[0]
-        for term in self.terms[2:]:
-            total += term.between(left, right)[0]
+        rows = 1 + CACHED // max(1, len(right))
+        for start in range(0, len(left), rows):
+            for term in self.terms[2:]:
+                total[start : start + rows] += term.between(left[start : start + rows], right)[0]
         return total
 
     def variance(self, features: Matrix) -> Vector:

@@ -39,9 +39,8 @@ class Sample(Saved):
         return np.clip(self.y, *self.bounds)
 
     def rows(self, chosen: Integers) -> "Sample":
-        columns = (self.index, self.t, self.y, self.count, self.scatter)
-        index, t, y, count, scatter = (column[chosen] for column in columns)
-        return Sample(index, t, y, count, scatter, self.bounds)
+        runs = self.count[chosen], self.scatter[chosen]
+        return Sample(self.index[chosen], self.t[chosen], self.y[chosen], *runs, self.bounds)
 
     def subset(self, size: int) -> "Sample":
         """At most `size` rows, from all over, since tables often come sorted."""
@@ -127,7 +126,9 @@ class Posterior:
     def precision(self) -> Vector:
         """The diagonal of P: one over the variance of each observation, given the others."""
         whole = np.einsum("ij,ij->j", self.inverse_factor, self.inverse_factor)
-        return np.maximum(whole - (self.constant @ self.inverse_factor) ** 2, 1e-12 * whole)
+        return np.asarray(
+            np.maximum(whole - (self.constant @ self.inverse_factor) ** 2, 1e-12 * whole)
+        )
 
     def whiten(self, columns: Matrix, transposed: bool = False) -> Matrix:
         """L^-1 columns, or L^-T columns."""

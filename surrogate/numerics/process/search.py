@@ -102,7 +102,7 @@ def resolve_white(fit: Fit, index: int, rng: Generator) -> Kernel | None:
 
 def change_smoothness(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     shape = fit.kernel.terms[index].shape
-    other = SMOOTHNESS[rng.choice([0, 2])] if shape == "matern52" else "matern52"
+    other = SMOOTHNESS[int(rng.choice([0, 2])) if shape == "matern52" else 1]
     return with_shape(fit.kernel, index, other)
 
 
@@ -282,7 +282,7 @@ def _surprise(fit: Fit) -> Vector:
 
 
 def _extent(fit: Fit, columns: Integers) -> Vector:
-    return np.maximum(fit.features[:, columns].std(axis=0), 0.01)
+    return np.asarray(np.maximum(fit.features[:, columns].std(axis=0), 0.01))
 
 
 def _draw(odds: Vector, rng: Generator) -> int:

@@ -1,6 +1,7 @@
 """Choosing the points that most reduce a Gaussian process's error."""
 
 import numpy as np
+from scipy.linalg import blas
 
 from surrogate.arrays import Integers, Vector
 from surrogate.numerics.process.posterior import JITTER, Posterior, Projection
@@ -26,7 +27,7 @@ class Conditioning:
         row = np.clip(row / np.sqrt(self.variance[index] + self.floor[index]), -limit, limit)
         self._rows = np.vstack([self._rows, row])
         self.variance = np.maximum(self.variance - row**2, 0)
-        return row
+        return np.asarray(row)
 
 
 def most_informative(
@@ -55,5 +56,6 @@ def most_informative(
             gain[chosen] = -1
             pick = int(np.argmax(gain))
         chosen.append(pick)
-        cross -= np.outer(cross[:, pick] / np.sqrt(total[pick]), known.observe(pick))
+        explained = cross[:, pick] / np.sqrt(total[pick])
+        cross = blas.dger(-1.0, known.observe(pick), explained, a=cross.T, overwrite_a=1).T
     return np.array(chosen[pending:])

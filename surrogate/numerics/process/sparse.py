@@ -36,7 +36,9 @@ def sparse_fit(centres: Posterior, sample: Sample) -> SparseFit:
 
     def design(rows: Integers) -> Matrix:
         cross = basis.kernel.covariance(basis.features, basis.kernel.features(sample.t[rows]))
-        return np.vstack([basis.whiten(cross), g[rows]]).T / np.sqrt(variance[rows, None])
+        return np.asarray(
+            np.vstack([basis.whiten(cross), g[rows]]).T / np.sqrt(variance[rows, None])
+        )
 
     # A running QR factor, since the normal equations would square a condition number near 1e8.
     factor = np.eye(m + 1, order="F")

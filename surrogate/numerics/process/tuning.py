@@ -156,7 +156,7 @@ class Fit(Posterior):
             self.curvature_factor(), self.derivatives[1][: len(self.g)].T, lower=1
         )[0]
         spent = np.sum(self.whiten(basis.T, transposed=True) ** 2, axis=1)
-        return np.maximum(self.precision - spent, self.precision / 100)
+        return np.asarray(np.maximum(self.precision - spent, self.precision / 100))
 
     @cached_property
     def held_out(self) -> Vector:
