@@ -14,6 +14,12 @@ from pathlib import Path
 import numpy as np
 
 import surrogate as sg
+from surrogate.execution.choose import open_executor
+from surrogate.inputs import Inputs
+from surrogate.runs import Outcome, Request
+from surrogate.simulators.function import Function
+from surrogate.study.opening import checked_settings, open_store
+from surrogate.study.planner import Planner
 
 INPUTS = dict.fromkeys("abc", (-np.pi, np.pi))
 SPREAD = 0.5  # the standard deviation of the logarithm of a run's time
@@ -137,9 +143,6 @@ def start(repeats=5):
 
 def driver(workers=32):
     """The driver's CPU time for a run that is a task of its own, and for a worker's heartbeats."""
-    from surrogate.execution.choose import open_executor
-    from surrogate.runs import Request
-    from surrogate.simulators.function import Function
 
     def cpu_to_make(count):
         began, done = time.process_time(), 0
@@ -160,18 +163,19 @@ def driver(workers=32):
 def refits(sizes=(200, 1000, 5000), count=64):
     """The default model and design: a refit after some more runs, and then choosing points."""
     print(f"| Runs done | Refit, s | Choosing {count} points, s |\n|---|---|---|")
-    rng = np.random.default_rng(0)
+    inputs, rng = Inputs.of(INPUTS), np.random.default_rng(0)
+    choices = {"model": "auto", "design": "auto", "replicates": 1, "seed": 0, "tolerance": None}
     for size in sizes:
-        study = sg.Study(INPUTS, budget=10 * count, store=False, replicates=1, seed=0)
+        settings = checked_settings(inputs, budget=size, least_budget=0, **choices)
+        planner, fit = Planner(open_store(None, inputs, settings)), None
         for more in (size, size // 40):
-            table = dict(zip("abc", rng.uniform(-np.pi, np.pi, (3, more)), strict=True))
-            study.add(table | {"y": ishigami(**table)})
-            costs = []
-            for _ in range(2):  # the second time, there is nothing new to fit
-                began = time.process_time()
-                study.ask(count)
-                costs.append(time.process_time() - began)
-        print(f"| {size:,} | {max(0, costs[0] - costs[1]):.2f} | {costs[1]:.2f} |", flush=True)
+            points = rng.uniform(-np.pi, np.pi, (more, 3))
+            planner.take_given([Outcome(0, p, {"y": np.array(ishigami(*p))}) for p in points])
+            began = time.process_time()
+            fit = planner.refit(planner.ledger.runs(), fit, "update")
+        fitted = time.process_time()
+        assert len(planner.propose(planner.ledger.runs(), fit, count).points) >= count
+        print(f"| {size:,} | {fitted - began:.2f} | {time.process_time() - fitted:.2f} |")
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def client():
 
 @contextmanager
 def opened(kind, request, rig, timeout=None):
-    settings = {"inline": "inline", "guarded": "inline", "slurm": Slurm(jobs=1, cores=2)}
+    settings = {"inline": "inline", "guarded": "inline", "slurm": Slurm(1, 2, interface="lo")}
     setting = request.getfixturevalue("client") if kind == "client" else settings.get(kind)
     rig.simulator.isolated = kind == "guarded"
     with closing(

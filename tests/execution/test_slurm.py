@@ -20,6 +20,7 @@ pytestmark = [
     pytest.mark.slurm,
     pytest.mark.skipif("LOCAL_SLURM" not in os.environ, reason="needs cluster/local-slurm"),
 ]
+ACCOUNT = f"tests{os.getpid()}"  # tells our jobs from those of tests that run beside these
 SURROGATE = [sys.executable, "-m", "surrogate"]
 
 # Its fifth run and all later ones wait for a file, and each attempt leaves a line.
@@ -51,7 +52,8 @@ def shell(*command):
 
 
 def jobs(*options):
-    return shell("squeue", "--noheader", "--format=%i", "--partition=main,closed", *options).split()
+    ours = ["--partition=main,closed", f"--account={ACCOUNT}"]
+    return shell("squeue", "--noheader", "--format=%i", *ours, *options).split()
 
 
 def calls():
@@ -64,7 +66,8 @@ def statuses():
 
 
 @pytest.fixture(autouse=True)
-def _no_job_is_left():
+def _no_job_is_left(monkeypatch):
+    monkeypatch.setenv("SBATCH_ACCOUNT", ACCOUNT)
     yield
     left = jobs("--states=PENDING,RUNNING")
     if left:
@@ -83,18 +86,18 @@ def write_study(more=""):
 
 
 def opened(rig, **settings):
-    slurm = sg.Slurm(**{"jobs": 1} | settings)
+    slurm = sg.Slurm(**{"jobs": 1, "interface": "lo"} | settings)
     return closing(open_executor(slurm, rig.simulator, rig.journal, workers=None, timeout=None))
 
 
 def test_the_login_node_recipe_builds_in_jobs_and_replaces_those_cancelled():
-    write_study('[slurm]\njobs = 2\nmemory = "500MB"\npartition = "main"\nwalltime = "4m"\n')
+    write_study('[slurm]\njobs = 2\nmemory = "500MB"\ninterface = "lo"\nwalltime = "4m"\n')
     script = ROOT / "cluster" / "login-node.sh"
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     with subprocess.Popen([script, "study.toml"], env=environment) as build:
         try:
             until(lambda: len(calls()) == 6)
-            assert set(shell("squeue", "-hp", "main", "-o", "%m %l").splitlines()) == {"500M 4:00"}
+            assert jobs("--format=%m/%l") == ["500M/4:00"] * 2
             shell("scancel", *jobs())
             until(lambda: len(calls()) == 8)
         finally:
