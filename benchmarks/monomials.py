@@ -44,7 +44,7 @@ def lasso_and_rounding(inputs: Inputs, x: Matrix, y: Vector) -> Vector:
 
 if __name__ == "__main__":
     print("correlated, runs, method: exact in 100 trials, CPU seconds a trial")
-    for kind, runs in (("all pairs", 50), ("neighbours", 50), ("all pairs", 35)):
+    for kind, runs in (("all pairs", 50), ("neighbours", 50)):
         inputs = correlated_inputs(kind)
         cases = list(trials(inputs, runs, range(1000, 1100)))
         for method in (ours, lasso_and_rounding):

@@ -121,7 +121,10 @@ def _search(data: Observations) -> _Found:
     if not size.any():
         size = np.ones(len(size))
     found = _candidate(data, logs, data.count * (size > 0).astype(float))
-    if found.fit.variance > 1e-20 and np.count_nonzero(size) > 2 * FEWEST_POINTS:
+    settled = found.fit.variance < 1e-20 or (
+        found.fit.floor < size.min() and found.fit.variance < 0.03**2
+    )
+    if not settled and np.count_nonzero(size) > 2 * FEWEST_POINTS:
         # Additive noise swamps the logarithm of a small output, so the smallest third is left out.
         least, most = np.quantile(size[size > 0], [1 / 3, 0.8])
         weight = data.count * (size >= least) * np.minimum(size / most, 1) ** 2
