@@ -152,6 +152,8 @@ def line() -> None:
     axes.loglog(spare, errors, "o-", label="RidgeLine, median of 5 seeds")
     axes.loglog(spare, errors[-1] * (spare / spare[-1]) ** -4.0, "--", label="$(n - d)^{-4}$")
     axes.set(xlabel="runs beyond the 50 inputs, n − d", ylabel="largest error")
+    axes.set_xticks(spare, map(str, spare))
+    axes.minorticks_off()
     axes.legend()
     figure.savefig(IMAGES / "ridge-line.png", dpi=110)
 
@@ -198,7 +200,7 @@ def speed() -> None:
 
 
 def large() -> None:
-    for name in ("T1", "P2", "N3"):
+    for name in ("T1", "P2"):
         problem, budget = Problem(name, 1000, 0, digits=6), exact_budget(name, 1000)
         seconds, model = timed(partial(built, problem, budget))
         x = problem.points(20_000)
