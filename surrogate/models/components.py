@@ -85,7 +85,7 @@ class Compression:
 
     @cached_property
     def centre(self) -> Vector:
-        return np.where(varies(self.table), self.means.mean(axis=0), self.table[0])
+        return np.asarray(np.where(varies(self.table), self.means.mean(axis=0), self.table[0]))
 
     @cached_property
     def centred(self) -> Matrix:
@@ -110,7 +110,7 @@ class Compression:
         """(k + 1,) the variance of the runs that the first 0, 1, ..., k components leave."""
         beyond = np.sum((self.centred - self.scores @ self.basis) ** 2)
         each = np.append(np.sum(self.scores**2, axis=0), beyond)
-        return np.cumsum(each[::-1])[::-1] / len(self.scores)
+        return np.asarray(np.cumsum(each[::-1])[::-1] / len(self.scores))
 
     @property
     def exact(self) -> bool:

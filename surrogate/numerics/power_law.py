@@ -109,7 +109,7 @@ class PowerLaw:
             parameters = np.where(here, fractions[q], fit.parameters)
             fit = replace(fit, parameters=parameters, free=fit.free & ~here).refined()
             doubt += odds[q, j] / (1 + odds[q, j])
-        return fit, doubt / max(np.sum(~fit.free), 1)
+        return fit, doubt / max(int(np.sum(~fit.free)), 1)
 
 
 def patterned_share(fit: PowerLaw, patterns: Matrix) -> float:

@@ -1,6 +1,6 @@
 import pickle
 import tracemalloc
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -214,3 +214,17 @@ def test_low_passing_keeps_the_signal_and_measures_the_noise():
     assert np.std(filtered.table - clean) < 0.05
     assert filtered.noise_left + filtered.noise_removed == pytest.approx(400 * 0.01, rel=0.05)
     assert low_passed(clean) is None
+
+
+@pytest.mark.parametrize("seconds", [0.0, 60.0])
+def test_only_slow_runs_earn_every_component_a_search(seconds):
+    efforts = []
+
+    def sent(function, jobs):
+        efforts.extend(job.effort for job in jobs)
+        return map_here(function, jobs)
+
+    x = points(30)
+    runs = replace(runs_of(x, y=ringing(x)), seconds=np.full(len(x), seconds))
+    fit_surrogate(PROCESS, INPUTS, runs, None, FitContext(map=sent))
+    assert (efforts.count("thorough") > 4) == (seconds > 0)
