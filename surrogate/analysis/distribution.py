@@ -82,8 +82,11 @@ class OutputDistribution:
             sample = self.sample(large=True)
             value, reach = _with_reach(sample, share)
         # An event that n points all miss may still have a probability of -log(0.05) / n.
-        reach = np.maximum(reach, 3 / len(sample.scores))[0]
-        return self.response.shaped(value[0], *np.clip([value[0] - reach, value[0] + reach], 0, 1))
+        chance, reach = value[0], np.maximum(reach[0], 3 / len(sample.scores))
+        # A tail steepens inwards, so a shift of the output moves its share further that way.
+        extra = reach**2 / np.maximum(np.minimum(chance, 1 - chance), reach)
+        low, high = chance - reach - extra * chance, chance + reach + extra * (1 - chance)
+        return self.response.shaped(chance, np.maximum(low, 0), np.minimum(high, 1))
 
     def _limit(self, name: str, given: ArrayLike | None, default: float) -> Vector:
         limit = _numbers(name, default if given is None else given)

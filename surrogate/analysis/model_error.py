@@ -69,8 +69,11 @@ class ModelError:
 
     def draw(self, rows: int, rng: np.random.Generator) -> Matrix:
         """One possible error (rows, k) of the components at the first `rows` points."""
-        signs = rng.standard_normal((len(self.response.points) + 1, self.spreads.shape[1]))
-        return np.asarray(self.spreads[:rows] * signs[self.cell[:rows]] + self._offset * signs[-1])
+        signs = rng.standard_normal((len(self.response.points) + 2, self.spreads.shape[1]))
+        # A model with few parameters errs smoothly, so that a whole tail can be off one way.
+        shared = signs[-2] / np.sqrt([max(model.freedom, 1) for model in self.response.models])
+        local = signs[self.cell[:rows]] + shared
+        return np.asarray(self.spreads[:rows] * local + self._offset * signs[-1])
 
     @cached_property
     def _offset(self) -> Vector:
