@@ -80,11 +80,15 @@ class FittedProcess(FittedModel):
     def _scaled_members(self) -> list[tuple[float, Expansion]]:
         return list(zip(self.mixture * np.ptp(self.limits), self.members, strict=True))
 
+    @cached_property
+    def _has_plateau(self) -> bool:
+        return bool(np.isfinite(self.sample.bounds).any())
+
     def _predict(self, x: Matrix) -> Vector:
-        floor, ceiling = self.sample.bounds
         t, total = self.encoding(x), self.limits[0]
         for weight, member in self._scaled_members:
-            total = total + weight * np.minimum(np.maximum(member(t), floor), ceiling)
+            y = member(t)
+            total = total + weight * (np.clip(y, *self.sample.bounds) if self._has_plateau else y)
         return np.asarray(total)
 
     def _gradient(self, x: Matrix) -> Matrix:

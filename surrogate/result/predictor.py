@@ -24,11 +24,11 @@ class Predictor:
     overview: Overview
     _runs: Runs
 
-    @property
+    @cached_property
     def inputs(self) -> Inputs:
         return self.overview.inputs
 
-    @property
+    @cached_property
     def surrogate(self) -> Surrogate:
         if self.overview.fit is None:
             raise BuildError(
@@ -66,25 +66,29 @@ class Predictor:
     def outside(self, points: Any) -> Mask:
         """Where the stated error does not hold: out of the inputs' range, or where runs fail."""
         x = points_of(self.inputs, points)
-        outside: Mask = ((x < self._limits[0]) | (x > self._limits[1])).any(axis=1)
+        outside: Mask = self._beyond(x).any(axis=1)
         failures = self.surrogate.failures
         return outside if failures is None else outside | failures.contains(x)
 
     @cached_property
-    def _limits(self) -> Matrix:
+    def _limits(self) -> tuple[Matrix, Matrix]:
         inputs = self.inputs
         tails = inputs.quantiles(np.repeat([[_RARE], [1 - _RARE]], inputs.dimension, axis=1))
         low, high = np.where(np.isfinite(inputs.bounds), inputs.bounds, tails)
         # Room for the rounding of a bound that was typed or printed.
         rounding = 1e-7 * np.where(inputs.scaling.logged, [low, high], high - low)
-        return np.array([low - rounding[0], high + rounding[1]])
+        return low - rounding[:1], high + rounding[1:]
+
+    def _beyond(self, x: Matrix) -> Mask:
+        low, high = self._limits
+        return (x < low) | (x > high)
 
     def _checked(self, points: Any) -> Matrix:
         x = points_of(self.inputs, points)
-        beyond = (x < self._limits[0]) | (x > self._limits[1])
-        if beyond.any():
+        beyond = self._beyond(x)
+        if np.count_nonzero(beyond):  # quicker than any(), which counts for a single point
             row, column = np.argwhere(beyond)[0]
-            low, high = self._limits[:, column]
+            low, high = (limit[0, column] for limit in self._limits)
             _warn(
                 beyond.any(axis=1),
                 f"outside the inputs' range ({self.inputs.columns[column]} = {x[row, column]:g} "

@@ -1,6 +1,7 @@
 """A learned transformation of the output."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -35,7 +36,7 @@ class Link(Saved):
     def is_identity(self) -> bool:
         return not len(self.parameters)
 
-    @property
+    @cached_property
     def constants(self) -> tuple[float, float, float]:
         """below, above and power."""
         below, above = np.exp(self.parameters[:2])
