@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -227,7 +227,9 @@ class Choice(Distribution):
                 isinstance(value, Real) and math.isfinite(value)
             ):
                 raise InputError(f"values must be finite numbers or names, and one is {value!r}.")
-        if len(set(values)) < max(len(values), 2):
+        if isinstance(self.values, Set):  # its order differs from process to process
+            values.sort(key=str)
+        if min(len(set(values)), len(set(map(str, values)))) < max(len(values), 2):
             raise InputError(f"values must be two or more, all different, and are {values}.")
         self._set("values", tuple(values))
         if self.probabilities is not None:

@@ -58,7 +58,10 @@ class Inputs(Saved):
     ) -> "Inputs":
         """Check and convert what a user wrote."""
         if isinstance(inputs, Inputs):
-            return cls.of(inputs.variables, correlation) if correlation else inputs
+            unchanged = correlation is None or (
+                isinstance(correlation, Mapping) and not correlation
+            )
+            return inputs if unchanged else cls.of(inputs.variables, correlation)
         if not isinstance(inputs, Mapping) or not inputs:
             raise InputError('inputs must name at least one input, as in {"length": (1, 2)}.')
         variables = {}
@@ -71,7 +74,7 @@ class Inputs(Saved):
                 raise InputError(f'input "{name}": {error}') from None
         if (columns := sum(v.size or 1 for v in variables.values())) > MOST_COLUMNS:
             raise InputError(f"There are {columns:,} inputs, above the limit of {MOST_COLUMNS:,}.")
-        space = cls(variables, _checked_pairs(correlation or {}))
+        space = cls(variables, _checked_pairs({} if correlation is None else correlation))
         space.copula_factor  # noqa: B018 - refuses impossible correlations before any run
         return space
 

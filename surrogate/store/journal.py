@@ -95,7 +95,9 @@ class Journal:
 
     def forget(self, outcome_files: Sequence[str]) -> None:
         """Remove these, and every change, once the arrays hold them."""
-        for name in [*self._names("change-"), *outcome_files]:
+        # Oldest first: what a crash leaves is replayed, and needs all that came after it.
+        changes = sorted(self._names("change-"), key=lambda name: int(name.split("-")[1]))
+        for name in [*changes, *outcome_files]:
             (self.folder / name).unlink(missing_ok=True)
 
     def reserve(self, size: int) -> None:

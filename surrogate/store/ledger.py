@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from surrogate.arrays import Array, Integers, Matrix, Vector
+from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs import Inputs
-from surrogate.runs import Axis, Outcome, Runs, Status
+from surrogate.runs import Outcome, Runs, Status
 from surrogate.saved import Saved
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Change(Saved):
     """One step that happens whole or not at all.
 
     The rows from `start` on, all pending, give way to these. Then `outcomes` are recorded, in place
-    of every earlier output if `revise`.
+    of their runs' earlier ones and, if `revise`, of every earlier output.
     """
 
     start: int
@@ -43,6 +43,14 @@ class Change(Saved):
     seed: Integers
     outcomes: tuple[Outcome, ...] = ()
     revise: bool = False
+
+    @classmethod
+    def of_outcomes(cls, ledger: "Ledger", outcomes: Sequence[Outcome], revise: bool) -> "Change":
+        """One that plans nothing."""
+        none = _no_runs(ledger.inputs.dimension)
+        return cls(
+            len(ledger), none.points, none.weight, none.tag, none.seed, tuple(outcomes), revise
+        )
 
 
 class Ledger:
@@ -68,6 +76,11 @@ class Ledger:
 
     def is_pending(self, index: int) -> bool:
         return 0 <= index < self._length and self._table.status[index] == Status.PENDING.value
+
+    def pending(self, start: int = 0) -> Integers:
+        return start + np.flatnonzero(
+            self._table.status[start : self._length] == Status.PENDING.value
+        )
 
     def has_failed(self, index: int) -> bool:
         return index in self._table.causes
@@ -98,13 +111,15 @@ class Ledger:
         self._reopen(rows)
         if change.revise:
             self._table = replace(table, outputs={}, axes={})
-            self._reopen(np.array([outcome.index for outcome in change.outcomes], dtype=int))
+            self._reopen(np.flatnonzero(table.status[:end] == Status.DONE.value))
+        if change.outcomes:
+            self._reopen(np.array([outcome.index for outcome in change.outcomes]))
         for outcome in change.outcomes:
             self.record(outcome)
         self._touch(change.start)
 
-    def retry_failed(self) -> None:
-        self._reopen(np.flatnonzero(self._table.status[: self._length] == Status.FAILED.value))
+    def retry(self, failed: Integers) -> None:
+        self._reopen(failed)
 
     def record(self, outcome: Outcome) -> None:
         """Take the first outcome of a pending run. Any other is an echo of one already taken."""
@@ -112,7 +127,8 @@ class Ledger:
         if not self.is_pending(index) or table.points[index].tobytes() != outcome.point.tobytes():
             return
         outputs, axes = self._renamed(outcome.outputs), self._renamed(outcome.axes)
-        cause = outcome.cause or self._misfit(outputs, axes)
+        cause = outcome.cause or self._misfit(outcome)
+        self._touch(index)
         if cause:
             table.causes[index] = cause
         else:
@@ -127,13 +143,12 @@ class Ledger:
         table.status[index] = status.value
         self._counts[Status.PENDING] -= 1
         self._counts[status] += 1
-        self._touch(index)
 
     def misfit(self, outcomes: Sequence[Outcome]) -> str | None:
         """Why `record` would fail the first of these that has outputs."""
         for outcome in outcomes:
             if not outcome.cause:
-                return self._misfit(self._renamed(outcome.outputs), self._renamed(outcome.axes))
+                return self._misfit(outcome)
         return None
 
     def _renamed(self, by_output: dict[str, T]) -> dict[str, T]:
@@ -146,9 +161,15 @@ class Ledger:
             for name, value in by_output.items()
         }
 
-    def _misfit(self, outputs: dict[str, Array], axes: dict[str, tuple[Axis, ...]]) -> str | None:
-        """Why these outputs cannot join those of earlier runs."""
+    def _misfit(self, outcome: Outcome) -> str | None:
+        """Why its outputs cannot join those of earlier runs."""
+        outputs, axes = self._renamed(outcome.outputs), self._renamed(outcome.axes)
         earlier = self._table.outputs
+        if len(outputs) < len(outcome.outputs) or outputs.keys() & self.inputs.variables.keys():
+            return (
+                f"Of the outputs {list(outcome.outputs)}, one has a name that is taken, also with "
+                '"_output" added. Rename it.'
+            )
         if earlier and outputs.keys() != earlier.keys():
             return f"It gave the outputs {list(outputs)}, but earlier runs gave {list(earlier)}."
         for name, values in outputs.items():

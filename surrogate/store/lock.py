@@ -51,19 +51,24 @@ class WriterLock:
 
     def _live_holder(self) -> str | None:
         """Names the holder, or breaks a dead one's lock."""
-        first = holder(self._file)
+        claim, first = self._claim(), holder(self._file)
         while (current := holder(self._file)) and first and current[:2] == first[:2]:
             host, pid, touched = current
             # Another host's process shows that it lives only by touching the lock again.
             if host == socket.gethostname() or touched != first[2]:
                 return f"process {pid} on {host}"
             time.sleep(BEAT / 4)
-        if current:
-            return None  # it has changed hands: look again
+        if current or claim is None or claim != self._claim():
+            return None  # it was released, or has changed hands: look again
         with suppress(FileNotFoundError):
-            claim = Path(self._file.read_text()).name
             self._file.unlink()
             self._file.with_name(claim or self._file.name).unlink()
+        return None
+
+    def _claim(self) -> str | None:
+        """The name of the holder's own file, which no other holder shares."""
+        with suppress(FileNotFoundError):
+            return Path(self._file.read_text()).name
         return None
 
 

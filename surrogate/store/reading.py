@@ -15,7 +15,7 @@ from surrogate.inputs import Inputs
 from surrogate.saved import unpack
 from surrogate.store.columns import from_columns
 from surrogate.store.journal import Journal
-from surrogate.store.ledger import RESERVED, Ledger
+from surrogate.store.ledger import RESERVED, Change, Ledger
 
 FORMAT_VERSION = 1
 T = TypeVar("T")
@@ -87,7 +87,6 @@ def _contents(path: Path) -> Contents:
     outcomes, changes = journal.outcomes(), journal.changes()
     status = read_rows(path / "status")
     attributes, documents = _documents(path)
-    changes = {n: change for n, change in changes.items() if n > attributes["changes"]}
 
     inputs: Inputs = documents["inputs"]
     length, keys = attributes["runs"], attributes["keys"]
@@ -96,8 +95,12 @@ def _contents(path: Path) -> Contents:
     columns = {name: read_rows(path / Path(keys.get(name, name)).name, length) for name in names}
     columns["status"] = np.array([*status[:length].tolist(), *["pending"] * (length - len(status))])
     ledger = Ledger(inputs, from_columns(inputs, columns, axes))
-    for change in changes.values():
-        ledger.apply(change)
+    for number, change in changes.items():
+        # The root counts a change once its rows are written, before the status of its outcomes is.
+        if number > attributes["changes"]:
+            ledger.apply(change)
+        elif change.outcomes or change.revise:
+            ledger.apply(Change.of_outcomes(ledger, change.outcomes, change.revise))
     for entry in outcomes.values():
         for outcome in entry:
             ledger.record(outcome)
@@ -111,7 +114,7 @@ def _contents(path: Path) -> Contents:
             raise ValueError(f'some values of "{name}" are missing')
     if journal.is_empty() and not outcomes and runs.done.sum() < attributes["tally"]["done"]:
         raise ValueError("some runs' status is missing")
-    return Contents(attributes, documents, ledger, max(changes, default=attributes["changes"]))
+    return Contents(attributes, documents, ledger, max([attributes["changes"], *changes]))
 
 
 def _patiently(path: Path, read: Callable[[], T]) -> T:

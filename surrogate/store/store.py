@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,15 @@ class Store:
         """Durable on return."""
         for outcome in outcomes:
             self.ledger.record(outcome)
+
+    def still_running(self) -> set[int]:
+        """The pending runs that an earlier build's processes are making. Writes nothing."""
+        if self.journal is None:
+            return set()
+        alive = self.journal.still_running()  # first, so that no run ends unseen in between
+        for outcomes in self.journal.outcomes().values():
+            Store.record(self, outcomes)
+        return {index for index in alive if self.ledger.is_pending(index)}
 
     def save(self, in_flight: Collection[int] = ()) -> None:
         """Take in what workers have journalled, and write it all to the arrays."""
@@ -107,7 +116,9 @@ class DiskStore(Store):
             self.journal.reserve(size)
 
     def close(self) -> None:
-        self.journal.free_reserve()
+        with suppress(BuildError):  # the reserve of a build that took over is its own
+            self._lock.check()
+            self.journal.free_reserve()
         self._lock.release()
 
     def disk_full(self) -> BuildError:

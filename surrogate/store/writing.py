@@ -97,7 +97,7 @@ class ArrayWriter:
         if name in keys or name in self._known:
             return keys.get(name, name)
         key = "".join(c if c.isprintable() and c not in "/\\" else quote(c, "") for c in name)[:60]
-        if key in _NOT_ARRAYS or key.startswith((".", "__")):
+        if not key or key in _NOT_ARRAYS or key.startswith((".", "__")):
             key = f"~{key}"
         taken = {keys.get(known, known) for known in self._known}
         if (self._path / "JOURNAL").exists():  # the file system ignores case

@@ -9,6 +9,7 @@ import numpy as np
 
 from surrogate.errors import InputError, TooFewRunsError, whole_number
 from surrogate.inputs import Inputs
+from surrogate.result.record import StopReason
 from surrogate.result.result import Result
 from surrogate.runs import Outcome, Request, Status
 from surrogate.simulators.base import outcome_of
@@ -80,20 +81,24 @@ class Study:
             if planner.meets_tolerance(planner.fit):
                 return []
             # A design may plan more than was asked for. The rest is handed out later.
-            while len(waiting := _pending(planner, documents.get("asked", 0))) < count:
+            asked = min(documents.get("asked", 0), len(ledger))
+            if planner.plans_are_stale:
+                _unplan(planner, asked)
+            while len(waiting := ledger.pending(asked)[:count].tolist()) < count:
                 batch = planner.propose(ledger.runs(), planner.fit, count - len(waiting))
                 if not len(batch.points):
                     break
                 planner.plan(batch)
             if waiting:
-                documents["asked"], documents["ending"] = waiting[:count][-1] + 1, None
-            return [planner.request(index) for index in waiting[:count]]
+                documents["asked"], documents["ending"] = waiting[-1] + 1, None
+            return [planner.request(index) for index in waiting]
 
     def pending(self) -> list[Request]:
         """The runs that were asked for and have not been told."""
         with self._planner() as planner:
             asked = planner.store.documents.get("asked", 0)
-            return [planner.request(index) for index in _pending(planner, 0) if index < asked]
+            pending = planner.ledger.pending()
+            return [planner.request(index) for index in pending[pending < asked].tolist()]
 
     def tell(self, run: Request | int, outputs: Any = None, *, failure: str | None = None) -> None:
         """Record a run's outputs, as a function would return them, or the cause of its failure."""
@@ -101,10 +106,9 @@ class Study:
         if (outputs is None) == (failure is None):
             raise InputError(f'Run {index}: give either its outputs, or failure="the cause".')
         with self._planner() as planner:
-            if not planner.ledger.is_pending(index):
-                why = (
-                    "has been told already" if index < len(planner.ledger) else "was not asked for"
-                )
+            asked = min(planner.store.documents.get("asked", 0), len(planner.ledger))
+            if index >= asked or not planner.ledger.is_pending(index):
+                why = "has been told already" if index < asked else "was not asked for"
                 raise InputError(f"Run {index} {why}. Nothing was changed.")
             point = planner.request(index).point
             if isinstance(run, Request) and not np.array_equal(run.point, point):
@@ -134,10 +138,7 @@ class Study:
         """The surrogate of all runs told so far."""
         with self._planner() as planner:
             _refit(planner, "thorough")
-            if planner.meets_tolerance(planner.fit):
-                planner.store.documents["ending"] = "tolerance"
-            elif planner.unspent <= 0 and not planner.ledger.count(Status.PENDING):
-                planner.store.documents["ending"] = "budget"
+            planner.store.documents["ending"] = _ending(planner)
             return planner.result()
 
     @contextmanager
@@ -152,10 +153,19 @@ class Study:
             store.save()
 
 
-def _pending(planner: Planner, start: int) -> list[int]:
-    return [
-        index for index in range(start, len(planner.ledger)) if planner.ledger.is_pending(index)
-    ]
+def _unplan(planner: Planner, asked: int) -> None:
+    """Drop the runs at the table's end that have not been handed out."""
+    start = max(asked, int(np.flatnonzero(~planner.ledger.runs().pending).max(initial=-1)) + 1)
+    if count := len(planner.ledger) - start:
+        planner.keep_planned(start, np.zeros(count, dtype=bool))
+
+
+def _ending(planner: Planner) -> StopReason | None:
+    if planner.meets_tolerance(planner.fit):
+        return "tolerance"
+    if planner.ledger.count(Status.PENDING):
+        return None
+    return None if len(planner.propose(planner.ledger.runs(), planner.fit, 1).points) else "budget"
 
 
 def _refit(planner: Planner, effort: Literal["thorough", "update"]) -> None:

@@ -25,6 +25,7 @@ from surrogate.study.opening import (
     checked_settings,
     open_store,
     refuse_another_study,
+    runs_folder,
     store_path,
 )
 from surrogate.study.planner import Planner
@@ -84,7 +85,7 @@ def build(
         inputs = built_in.inputs if inputs is None else inputs
         budget = built_in.budget if budget is None else budget
     simulator = as_simulator(simulator)
-    space = Inputs.of(inputs or {}, correlation)
+    space = Inputs.of({} if inputs is None else inputs, correlation)
     settings = checked_settings(
         space,
         budget=budget,
@@ -107,7 +108,7 @@ def build(
         space, points_affordable(settings, settings.budget, first=True) + len(given)
     )
     path = store_path(store, name)
-    simulator = simulator.prepare(space, path and path.absolute().with_suffix(".runs"))
+    simulator = simulator.prepare(space, path and runs_folder(path))
     if path is not None:
         settings = replace(settings, simulator=simulator.fingerprint(), reading=simulator.reading())
 
@@ -126,25 +127,13 @@ def build(
         if path is not None:
             done = kept.ledger.count(Status.DONE)
             shown.say(f"Resuming {path}, with {done:,} runs done." if done else f"Store: {path}")
-        if kept.ledger.count(Status.FAILED) and (
-            retry_failed or not kept.ledger.count(Status.DONE)
-        ):
-            kept.save()  # clears the journal of the old failures, which would come back
-            kept.ledger.retry_failed()
+        planner.retry_failed(asked=retry_failed)
         kept.documents["ending"] = None
-
-        def start_workers() -> Any:
-            return open_executor(
-                executor,
-                simulator,
-                kept.journal,
-                workers=workers,
-                timeout=limit,
-                dashboard=dashboard,
-            )
-
+        workforce = open_executor(
+            executor, simulator, kept.journal, workers=workers, timeout=limit, dashboard=dashboard
+        )
         try:
-            with closing(start_workers()) as workforce:
+            with closing(workforce):
                 ending = Loop(planner, workforce, batch, interrupts, shown).run()
         except BaseException:
             with suppress(BuildError):

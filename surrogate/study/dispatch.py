@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -21,10 +22,9 @@ class Dispatcher:
     def __init__(self, planner: Planner, executor: Executor) -> None:
         self._planner, self._executor = planner, executor
         self._store, self._ledger = planner.store, planner.ledger
-        journal = self._store.journal
-        alive = journal.still_running() if journal else set()
-        self._store.save()  # after looking for live runs, so that none ends unseen in between
-        pending = np.flatnonzero(self._ledger.runs().pending).tolist()
+        alive = self._store.still_running()
+        self._store.save()
+        pending = self._ledger.pending().tolist()
         self.inherited = alive.intersection(pending)
         self.queue = deque(index for index in pending if index not in self.inherited)
         self.in_flight: set[int] = set()
@@ -49,11 +49,14 @@ class Dispatcher:
             self.in_flight.update(indices)
             self._executor.submit([self._planner.request(index) for index in indices])
 
-    def collect(self, timeout: float) -> None:
+    def collect(self, timeout: float, waiting: AbstractContextManager[None] | None = None) -> None:
+        """`waiting` surrounds the wait alone, since a record must not be interrupted."""
         if not self.in_flight:
             time.sleep(timeout)
             return
-        for outcome in self._executor.collect(timeout):
+        with waiting or nullcontext():
+            outcomes = self._executor.collect(timeout)
+        for outcome in outcomes:
             self.in_flight.discard(outcome.index)
             self._ledger.record(outcome)
             self.watch.note(outcome)
@@ -77,6 +80,13 @@ class Dispatcher:
         if not kept.all():
             self.queue = deque(index for index in self.queue if index < start)
             self.queue.extend(self._planner.keep_planned(start, kept))
+
+    def drop_stale(self) -> None:
+        """Unplan what was queued under other settings. What is past the budget even so is left."""
+        if self._planner.plans_are_stale:
+            self.drop_queued()
+        for _ in range(min(-self._planner.unspent, len(self.queue))):
+            self.queue.pop()
 
     def add(self, indices: Iterable[int]) -> None:
         self.queue.extend(indices)

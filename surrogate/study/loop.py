@@ -57,8 +57,7 @@ class Loop:
 
     def _until_done(self) -> StopReason:
         planner, runs = self._planner, self._runs
-        if planner.unspent < 0 or planner.settings.design_since == len(self._ledger):
-            runs.drop_queued()  # planned for a larger budget, or by another design
+        runs.drop_stale()
         while True:
             self._interrupts.check()
             if planner.meets_tolerance(planner.fit) and self._tolerance_holds():
@@ -104,13 +103,14 @@ class Loop:
         elif not self._runs.in_flight:
             # Stop at the next refit, so that where a tolerance is met does not depend on the clock.
             until_fit = None if self._adaptive else self._next_fit() - self._finished
+            if until_fit is not None and self._ledger.count(Status.DONE) < 2:
+                until_fit = max(until_fit, 1)  # no fit can be made yet
             self._runs.feed(until_fit)
 
     def _wait(self) -> None:
         thinking = self._fitting.busy or self._proposing.busy
         if self._runs.in_flight or self._runs.inherited or thinking:
-            with self._interruptible():
-                self._runs.collect(0.01 if thinking else 0.2)
+            self._runs.collect(0.01 if thinking else 0.2, self._interruptible())
         self._progress.update(self._planner, inherited=len(self._runs.inherited))
 
     def _interruptible(self) -> AbstractContextManager[None]:

@@ -73,6 +73,12 @@ def store_path(store: StoreSetting, name: str) -> Path | None:
     return Path(store).expanduser()
 
 
+def runs_folder(store: Path) -> Path:
+    """Where a program's runs keep their files. "beam.1" and "beam.2" must not share one."""
+    store = store.absolute()
+    return store.with_name(f"{store.name.removesuffix('.zarr')}.runs")
+
+
 def open_store(path: Path | None, inputs: Inputs, settings: Settings, patience: float = 0) -> Store:
     """A store that exists keeps its old settings until `adopt`."""
     documents = {"settings": settings, "fit": None, "ending": None}
@@ -98,7 +104,15 @@ def refuse_another_study(
         )
     old, new = before.simulator, settings.simulator
     changed = sorted(part for part in old.keys() | new.keys() if old.get(part) != new.get(part))
-    if old and new and changed and store.ledger.count(Status.DONE) and not same_simulator:
+    changed = changed if old and new and not same_simulator else []
+    read_anew = new and before.reading not in ("", settings.reading)
+    if (changed or read_anew) and (running := store.still_running()):
+        raise InputError(
+            f"The simulator has changed, but {len(running)} runs that an earlier build of "
+            f"{store.path} started are still going. Nothing was changed. Wait for them to end, or "
+            "name a new store."
+        )
+    if changed and store.ledger.count(Status.DONE):
         raise InputError(
             f"{store.path} holds runs of another simulator. What changed: {', '.join(changed)}. "
             f"{way_out} If it still gives the same answers, say so with --same-simulator "
@@ -116,7 +130,7 @@ def adopt(store: Store, settings: Settings) -> None:
     if not same(before.model, settings.model):
         store.documents["fit"] = None
     if not same(before, settings):
-        store.documents["settings"] = settings
+        store.documents["settings"], store.documents["ending"] = settings, None
 
 
 def _difference(old: Inputs, new: Inputs) -> str:

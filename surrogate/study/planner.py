@@ -1,5 +1,6 @@
 """The steps of the loop that do not depend on who makes the runs."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,6 +36,7 @@ class Planner:
         self.settings: Settings = store.documents["settings"]
         self._seeded = seeded
         self.given = int(np.sum(self.ledger.runs().tag == GIVEN))
+        self._retried: list[int] = []
 
     @property
     def fit(self) -> Fit | None:
@@ -77,18 +79,37 @@ class Planner:
     def keep_planned(self, start: int, keep: Mask) -> range:
         """Thin out the runs from `start` on, which must all be pending and not started."""
         runs, rows = self.ledger.runs(), start + np.flatnonzero(keep)
+        kept = self.plan(Batch(runs.points[rows], runs.weight[rows], runs.tag[rows]), start)
         if start < self.settings.design_since:
             self.settings = replace(self.settings, design_since=start)
             self.store.documents["settings"] = self.settings
-        return self.plan(Batch(runs.points[rows], runs.weight[rows], runs.tag[rows]), start)
+            self.store.save()  # or after a kill the design would not know its own first runs
+        return kept
+
+    @property
+    def plans_are_stale(self) -> bool:
+        """Whether the runs yet to start were planned for a larger budget, or by another design."""
+        return self.unspent < 0 or self.settings.design_since == len(self.ledger)
+
+    def retry_failed(self, asked: bool) -> None:
+        """If `asked`, or if the simulator has never worked. Never the runs made elsewhere."""
+        runs = self.ledger.runs()
+        own = runs.tag != GIVEN
+        failed = np.flatnonzero(runs.failed & own)
+        if len(failed) and (asked or not (runs.done & own).any()):
+            self.store.save()  # clears the journal of the old failures, which would come back
+            self.ledger.retry(failed)
+            self._retried = failed.tolist()
+
+    def amend(self, outcome: Outcome) -> None:
+        """Put this in the place of its run's earlier outcome."""
+        self.store.change(Change.of_outcomes(self.ledger, [outcome], revise=False))
 
     def revise(self, outcomes: Sequence[Outcome]) -> None:
         """Put these in the place of every finished run's outputs."""
-        runs = self.ledger.runs()
         self.store.documents["fit"] = None
         self.store.save()
-        nothing = runs.points[:0], runs.weight[:0], runs.tag[:0], runs.seed[:0]
-        self.store.change(Change(len(runs), *nothing, outcomes=tuple(outcomes), revise=True))
+        self.store.change(Change.of_outcomes(self.ledger, outcomes, revise=True))
 
     def take_given(self, outcomes: Sequence[Outcome]) -> None:
         """Add runs made elsewhere, but not those that were added before."""
@@ -139,9 +160,12 @@ class Planner:
 
     def meets_tolerance(self, fit: Fit | None) -> bool:
         tolerance = self.settings.tolerance
-        if fit is None or tolerance is None or fit.surrogate.runs < _FEWEST_TO_TRUST:
+        if fit is None or tolerance is None:
             return False
-        return fit.surrogate.cautious_error <= tolerance
+        if fit.surrogate.runs < _FEWEST_TO_TRUST and not self._has_every_point(fit):
+            return False
+        met = fit.surrogate.cautious_error <= tolerance
+        return met and not any(map(self.ledger.is_pending, self._retried))
 
     def is_current(self, fit: Fit | None) -> bool:
         return fit is not None and fit.surrogate.runs == self.ledger.count(Status.DONE)
@@ -149,6 +173,14 @@ class Planner:
     def result(self) -> Result:
         runs, store = self.ledger.runs(), self.store
         return Result(Overview.of(self.inputs, store.documents, Tally.of(runs), store.path), runs)
+
+    def _has_every_point(self, fit: Fit) -> bool:
+        """Whether the inputs are all discrete, and the fit has seen each of their combinations."""
+        if not self.inputs.discrete.all() or not self.is_current(fit):
+            return False
+        runs, levels = self.ledger.runs(), [m.levels for m in self.inputs.marginals]
+        combinations = math.prod(len(values) for values in levels if values is not None)
+        return len(np.unique(runs.points[runs.done], axis=0)) >= combinations
 
     def _state(self, runs: Runs, fit: Fit | None, remaining: int) -> StudyState:
         settings = self.settings

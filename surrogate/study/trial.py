@@ -20,7 +20,7 @@ from surrogate.runs import Axis, Outcome, Request
 from surrogate.simulators.catalogue import BUILT_IN, as_simulator
 from surrogate.simulators.command import Command
 from surrogate.simulators.run_folder import INPUTS
-from surrogate.study.opening import StoreSetting, checked_settings, store_path
+from surrogate.study.opening import StoreSetting, checked_settings, runs_folder, store_path
 
 SHOWN_LINES = 60  # of a rendered file; in a longer one, only the lines that were filled in
 
@@ -148,7 +148,7 @@ def make_trial(
     ready.isolated = True
     path = store_path(store or None, "check")
     assert path is not None
-    ready = ready.prepare(space, path.absolute().with_suffix(".runs") / "check")
+    ready = ready.prepare(space, runs_folder(path) / "check")
 
     point = space.quantiles(np.full((1, space.dimension), 0.5))[0]
     request = Request(0, point, space.values(point), seed=1)

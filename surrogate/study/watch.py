@@ -25,6 +25,9 @@ class FailureWatch:
 
     def note(self, outcome: Outcome) -> None:
         """Call once the ledger has the outcome."""
+        refused = self._ledger.has_failed(outcome.index) and not outcome.cause
+        if refused and not self._ledger.misfit([outcome]):
+            self._planner.amend(outcome)  # the journal brought it before its form had won
         if not self._ledger.has_failed(outcome.index):
             self.has_worked, self._in_a_row = True, 0
             return

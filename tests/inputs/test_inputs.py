@@ -88,3 +88,9 @@ def test_offset_and_scale_vanish_in_scaling(low, width):
 def test_impossible_inputs_are_refused_with_the_cause(make, words):
     with pytest.raises(sg.InputError, match=words):
         make()
+
+
+def test_a_choice_is_saved_alike_in_every_process_and_its_labels_stay_apart():
+    assert sg.Choice(set("fedcba")).values == tuple("abcdef")
+    with pytest.raises(sg.InputError, match="all different"):
+        sg.Choice([1, "1"])

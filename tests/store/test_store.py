@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,11 @@ import surrogate as sg
 from surrogate.inputs import Inputs
 from surrogate.runs import Axis, Outcome
 from surrogate.saved import unpack
-from surrogate.store import liveness
+from surrogate.store import liveness, lock
 from surrogate.store.ledger import Change, Ledger
 from surrogate.store.reading import read_store
 from surrogate.store.store import DiskStore
+from surrogate.store.writing import ArrayWriter
 
 INPUTS = Inputs.of({"a": (0, 1000), "metal": sg.Choice(["tin", "zinc"])})
 PATH = Path("s.zarr")
@@ -216,3 +218,51 @@ def test_a_live_holder_blocks_and_a_killed_one_does_not(host, monkeypatch):
     monkeypatch.setattr(liveness, "SILENCE", 2.0)
     DiskStore(PATH, INPUTS, {}).close()
     assert not list((PATH / "journal").glob("lock*"))
+
+
+@pytest.mark.parametrize("revise", [False, True])
+def test_a_crash_between_root_and_status_keeps_the_outcomes_within_a_change(revise, monkeypatch):
+    store = DiskStore(PATH, INPUTS, {})
+    store.change(plan(0, 2))
+    store.record([Outcome(0, point(0), cause="it broke")])
+    store.save()
+    store.change(replace(plan(2, 1), outcomes=(outcome(0), outcome(2)), revise=revise))
+    write_root = ArrayWriter._write_root
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(ArrayWriter, "_write_root", lambda *args: (write_root(*args), 1 / 0))
+        store.save()
+    store.close()
+    resumed = DiskStore(PATH, INPUTS, {})
+    resumed.save()
+    resumed.close()
+    runs = open_plainly()
+    assert runs.status.values.tolist() == ["done", "pending", "done"]
+    assert runs.y[2] == 4
+
+
+def test_a_lock_that_changes_hands_while_one_waits_is_not_broken(monkeypatch):
+    file, holder, holders = Path("lock").resolve(), lock.holder, []
+    holders.append(lock.WriterLock(file, PATH))
+
+    def hand_over(file):
+        """Each look finds the lock free, and just after the second a third party takes it."""
+        if holders:
+            holders.pop().release()
+        else:
+            monkeypatch.setattr(lock, "holder", holder)
+            holders.append(lock.WriterLock(file, PATH))
+
+    monkeypatch.setattr(lock, "holder", hand_over)
+    with pytest.raises(sg.InputError, match="in use"):
+        lock.WriterLock(file, PATH)
+    holders[0].check()
+    holders[0].release()
+
+
+def test_an_axis_with_no_name_does_not_take_the_place_of_the_store():
+    store = DiskStore(PATH, INPUTS, {})
+    store.change(plan(0, 1))
+    store.record([replace(outcome(0), axes={"v/t": (Axis("", np.array([0.0, 1.0])),)})])
+    store.save()
+    store.close()
+    assert open_plainly().status.values.tolist() == ["done"]
