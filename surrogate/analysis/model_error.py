@@ -117,7 +117,9 @@ def _safe(response: Response, nearness: Vector) -> Mask:
     """All but the sample points nearest the edge, as many as two runs there stand for."""
     safe = np.ones(len(nearness), dtype=bool)
     if response.failures is not None:
-        of_runs = np.sort(_nearness_to_failure(response, response.points))[-EDGE_RUNS:]
+        # A good run inside the region is no sign that its edge is well known.
+        outside = _nearness_to_failure(response, response.points) * response.works(response.points)
+        of_runs = np.sort(outside)[-EDGE_RUNS:]
         each = min(np.mean(nearness >= of_runs[0]) / len(of_runs), 1 / len(response.points))
         doubtful = min(2 * each, response.failures.share / 2, 0.25)
         safe[np.argsort(-nearness)[: int(np.ceil(doubtful * len(safe)))]] = False

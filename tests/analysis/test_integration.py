@@ -124,7 +124,7 @@ def test_few_runs_leave_a_failure_regions_edge_in_doubt(triangle):
     # The model is exact, so the whole width comes from the edge.
     many = replace(triangle.response, points=triangle.response.inputs.sobol(1000, 0))
     rough, sure = triangle.mean(), Statistics("y", many).mean()
-    assert rough.high - rough.low > 8 * (sure.high - sure.low) > 0
+    assert rough.high - rough.low > 4 * (sure.high - sure.low) > 0
 
 
 def test_runs_that_leave_a_gap_widen_the_interval():
