@@ -116,6 +116,7 @@ def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> dict[str, int]:
     finally:
         everyone.update(driver.children(recursive=True))
         driver.terminate()
+        worker_kills.append(time.time())  # a clean stop ends the runs in flight too
         driver.wait()
     planned = sg.load(folder / "study.zarr").runs.sizes["run"]
     last = start_build(folder, "--budget", str(len({seed for seed, _ in calls(folder, "start")})))

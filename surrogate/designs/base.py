@@ -50,7 +50,7 @@ class StudyState:
     remaining: int  # the most points that the budget still allows
     tolerance: float | None
     replicates: int | None  # runs that the loop makes of each point; None leaves it to the design
-    seed: int  # the study's own, the same at every call
+    seed: int  # the same at every call
 
     def viable(self, points: Matrix) -> Mask:
         """False where runs are expected to fail."""

@@ -36,3 +36,4 @@ class Fit(Saved):
     surrogate: Surrogate
     history: tuple[tuple[int, float], ...]
     thorough: bool
+    failed: int  # the failed runs that its failure region was drawn from

@@ -11,7 +11,7 @@ from surrogate.result.compressed import Compressed
 from surrogate.result.overview import Overview
 from surrogate.result.record import StopReason
 from surrogate.store.columns import to_columns
-from surrogate.store.reading import read_store
+from surrogate.store.reading import is_in_use, read_store
 from surrogate.store.tally import Tally
 
 if TYPE_CHECKING:
@@ -81,6 +81,5 @@ def load(store: str | os.PathLike[str]) -> Result:
     path = Path(store).expanduser()
     contents = read_store(path)
     runs = contents.ledger.runs()
-    return Result(
-        Overview.of(contents.ledger.inputs, contents.documents, Tally.of(runs), path), runs
-    )
+    inputs, tally = contents.ledger.inputs, Tally.of(runs)
+    return Result(Overview.of(inputs, contents.documents, tally, path, is_in_use(path)), runs)

@@ -57,6 +57,13 @@ def journal_of(path: Path) -> Journal:
         return Journal(path.resolve() / "journal", read_attributes(path)["identity"])
 
 
+def is_in_use(path: Path) -> bool:
+    """Whether a live process holds the lock."""
+    from surrogate.store.lock import holder
+
+    return holder(journal_of(path).folder / "lock") is not None
+
+
 def read_documents(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The root's attributes and the documents, in a time that does not depend on the runs."""
     return _patiently(path, lambda: _documents(path))

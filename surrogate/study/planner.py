@@ -156,7 +156,8 @@ class Planner:
         earlier = [
             step for step in (previous.history if previous else ()) if step[0] < surrogate.runs
         ]
-        return Fit(surrogate, (*earlier, (surrogate.runs, surrogate.error)), effort == "thorough")
+        history = (*earlier, (surrogate.runs, surrogate.error))
+        return Fit(surrogate, history, effort == "thorough", len(runs.causes))
 
     def meets_tolerance(self, fit: Fit | None) -> bool:
         tolerance = self.settings.tolerance
@@ -168,7 +169,8 @@ class Planner:
         return met and not any(map(self.ledger.is_pending, self._retried))
 
     def is_current(self, fit: Fit | None) -> bool:
-        return fit is not None and fit.surrogate.runs == self.ledger.count(Status.DONE)
+        counts = self.ledger.count(Status.DONE), self.ledger.count(Status.FAILED)
+        return fit is not None and (fit.surrogate.runs, fit.failed) == counts
 
     def result(self) -> Result:
         runs, store = self.ledger.runs(), self.store
@@ -187,6 +189,8 @@ class Planner:
         if settings.design_since:
             earlier = np.arange(len(runs)) < settings.design_since
             runs = replace(runs, tag=np.where(earlier & (runs.tag >= 0), GIVEN, runs.tag))
+        # Runs that came before this design's may be of the same seed, and must not be made again.
+        first_own = int(np.argmax(np.append(runs.tag >= 0, True)))
         if fit is not None:
             fitted, values = fit.surrogate.guide(runs)
         else:
@@ -203,7 +207,7 @@ class Planner:
             remaining=remaining,
             tolerance=settings.tolerance,
             replicates=settings.replicates,
-            seed=settings.seed,
+            seed=settings.seed + first_own * 1_000_003,
         )
 
 

@@ -63,3 +63,13 @@ def test_failed_runs_do_not_stop_a_design(design):
     truth = simulator(*x.T)
     assert len(calls) <= 60
     assert np.std(result.predict(x) - truth) < 0.15 * truth.std()
+
+
+def test_runs_taken_from_a_study_of_the_same_seed_are_not_made_again(design):
+    settings = {"budget": 24, "design": design, "replicates": 1, "executor": "inline"}
+    first = sg.build(simulator, INPUTS, store=False, model="gaussian-process", **settings)
+    second = sg.build(
+        simulator, INPUTS, store=False, model="gaussian-process", start_from=first, **settings
+    )
+    points = second.runs[list(INPUTS)].to_array().values.T
+    assert len(np.unique(points, axis=0)) == len(points) > first.runs.sizes["run"]
