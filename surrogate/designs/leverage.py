@@ -11,8 +11,8 @@ from surrogate.designs.base import Batch, Design, StudyState
 from surrogate.designs.noise_check import noise_check, repeats_wanted
 from surrogate.errors import InputError, suggestion
 from surrogate.models.polynomial import Polynomial
-from surrogate.numerics.basis import Basis, constant_basis
-from surrogate.numerics.groups import equal_rows
+from surrogate.numerics.basis import Basis, full_basis
+from surrogate.numerics.groups import equal_rows, new_rows
 from surrogate.numerics.pivotal import (
     Tree,
     inclusion_probabilities,
@@ -20,7 +20,6 @@ from surrogate.numerics.pivotal import (
     pivotal_sample,
     uncovered_mass,
 )
-from surrogate.numerics.repeats import new_rows
 
 POOL = 2**14  # points to choose from, unless the stage is large or the inputs are many
 POOL_NUMBERS = 2**22
@@ -138,10 +137,7 @@ def _basis(state: StudyState, runs: int) -> Basis:
     degree = state.model.degree if isinstance(state.model, Polynomial) else None
     budget = len(state.runs) + state.remaining
     most = min(budget, MOST_TERMS) if degree else min(runs // 2, GUESSED_TERMS)
-    degree = degree or GUESSED_DEGREE
-    basis = constant_basis(state.inputs, degree)
-    affordable = int(np.sum(basis.sizes(degree)[1:] <= most))
-    return basis.with_terms(basis.complete(affordable).terms)
+    return full_basis(state.inputs, degree or GUESSED_DEGREE, most)
 
 
 def _scores(basis: Basis, pool: Matrix, mass: Vector) -> Vector:

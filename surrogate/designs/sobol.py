@@ -6,7 +6,7 @@ import numpy as np
 
 from surrogate.designs.base import Batch, Design, StudyState
 from surrogate.designs.noise_check import noise_check
-from surrogate.numerics.repeats import new_rows
+from surrogate.numerics.groups import new_rows
 
 GROWTH = 64  # batches grow with the study, since finding one's place costs a pass over the runs
 LONGEST_SEARCH = 2**16  # points in a row that may be skipped before the space counts as used up

@@ -10,6 +10,7 @@ import numpy as np
 from surrogate.arrays import Array, Integers, Matrix, Vector
 from surrogate.models.base import FittedModel
 from surrogate.numerics.basis import Basis
+from surrogate.numerics.blocks import in_blocks
 
 BLOCK = 2**17  # numbers at a time, which stay in the processor's cache
 Form = Literal["full", "damped", "sparse"]
@@ -81,6 +82,4 @@ class FittedPolynomial(FittedModel):
         return None
 
     def _in_blocks(self, x: Matrix, function: Callable[[Matrix], Array]) -> Array:
-        rows = max(256, BLOCK // len(self.basis))
-        starts = range(0, max(len(x), 1), rows)
-        return np.concatenate([function(x[start : start + rows]) for start in starts])
+        return in_blocks(function, x, max(256, BLOCK // len(self.basis)))

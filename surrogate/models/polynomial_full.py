@@ -10,7 +10,7 @@ from surrogate.models.base import Observations
 from surrogate.models.polynomial_error import DAMPING_POWER, Candidate, best
 from surrogate.models.polynomial_fitted import FittedPolynomial
 from surrogate.models.polynomial_sample import Sample
-from surrogate.numerics.basis import Basis, constant_basis
+from surrogate.numerics.basis import Basis, constant_basis, full_basis
 from surrogate.numerics.least_squares import Solution
 
 HIGHEST_DEGREE = 40  # unless the user asks for more
@@ -84,6 +84,4 @@ def whole_table(data: Observations) -> FittedPolynomial | None:
 
 def largest_basis(sample: Sample, terms: float) -> Basis:
     """The full basis of the highest degree that has at most this many terms."""
-    factors = constant_basis(sample.data.inputs, HIGHEST_DEGREE)
-    degree = int(np.sum(factors.sizes(HIGHEST_DEGREE)[1:] <= min(terms, MOST_TERMS)))
-    return factors.with_terms(factors.complete(degree).terms)
+    return full_basis(sample.data.inputs, HIGHEST_DEGREE, min(terms, MOST_TERMS))

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from surrogate.arrays import Integers, Matrix, Vector
+from surrogate.arrays import Matrix, Vector
 from surrogate.models.base import Observations
 from surrogate.numerics.basis import Basis
+from surrogate.numerics.groups import nearest_rows
 from surrogate.numerics.least_squares import LeastSquares
 
 REFERENCE = 4096  # points that stand for the inputs' distribution
@@ -65,19 +66,13 @@ def _shares(data: Observations) -> Vector:
     weight, placed = data.weight.astype(float), data.weight <= 0
     if placed.any():
         scaling = data.inputs.scaling
-        nearest = _nearest(scaling(data.reference(REFERENCE)), scaling(data.x))
+        nearest = nearest_rows(scaling(data.reference(REFERENCE)), scaling(data.x), 2**18)
         cells = np.bincount(nearest, minlength=len(weight)) * len(weight) / len(nearest)
         # The cells are counted roughly, and no run should count for nothing. Among many inputs
         # the points near the centre are nearest to everything, so there the count says little.
         floor = 0.1 + len(weight) / REFERENCE + (data.inputs.dimension / 12) ** 2
         weight = np.where(placed, (cells + floor) / (1 + floor), weight)
     return np.asarray(weight / weight.sum())
-
-
-def _nearest(points: Matrix, sites: Matrix) -> Integers:
-    half_norms = np.square(sites).sum(axis=1) / 2
-    blocks = np.array_split(points, 1 + len(points) * len(sites) // 2**18)
-    return np.concatenate([(block @ sites.T - half_norms).argmax(axis=1) for block in blocks])
 
 
 def _unseen(data: Observations) -> float:

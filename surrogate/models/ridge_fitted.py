@@ -11,6 +11,7 @@ from surrogate.arrays import Array, Matrix, Vector
 from surrogate.inputs import Inputs
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import FittedModel
+from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.radial_link import LinkBasis, Profile, radial, radial_gradient
 
 BLOCK = 1 << 17  # numbers in the largest temporary array, which then stays in the cache
@@ -70,17 +71,17 @@ class FittedRidge(FittedModel):
         return (matrix @ x.T - (matrix @ self.scaling.shift)[:, None]).T
 
     def predict(self, x: Matrix) -> Vector:
-        return self._blockwise(x, (), lambda part: self.link(self.project(part)))
+        return self._in_blocks(x, lambda part: self.link(self.project(part)))
 
     def gradient(self, x: Matrix) -> Matrix:
         def at(part: Matrix) -> Matrix:
             by_z = self.link_gradient(self.project(part)) @ self.projection
             return by_z * self.scaling.derivative(part)
 
-        return self._blockwise(x, x.shape[1:], at)
+        return self._in_blocks(x, at)
 
     def spread(self, x: Matrix) -> Vector:
-        along = self._blockwise(x, (), lambda part: self.link_spread(self.project(part)))
+        along = self._in_blocks(x, lambda part: self.link_spread(self.project(part)))
         return np.hypot(along, self.misfit)
 
     def advice(self) -> str | None:
@@ -110,12 +111,8 @@ class FittedRidge(FittedModel):
         logs = " (in their logarithms, where log-distributed)" if self.scaling.logged.any() else ""
         return f"{self.rank} {kind} among {self.projection.shape[1]} inputs{logs}"
 
-    def _blockwise(self, x: Matrix, shape: tuple[int, ...], at: Callable[[Matrix], Array]) -> Array:
-        answer = np.empty((len(x), *shape))
-        rows = BLOCK // max(x.shape[1], 128)
-        for start in range(0, len(x), rows):
-            answer[start : start + rows] = at(x[start : start + rows])
-        return answer
+    def _in_blocks(self, x: Matrix, function: Callable[[Matrix], Array]) -> Array:
+        return in_blocks(function, x, BLOCK // max(x.shape[1], 128))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

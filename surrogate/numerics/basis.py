@@ -155,3 +155,10 @@ def constant_basis(inputs: Inputs, degree: int) -> Basis:
     made = {key: orthonormal_family(marginal, degree) for key, marginal in distinct.items()}
     families = tuple(made[id(marginal)] for marginal in inputs.marginals)
     return Basis(np.arange(inputs.dimension), families, np.zeros((1, 1), dtype=np.int64))
+
+
+def full_basis(inputs: Inputs, degree: int, most_terms: float) -> Basis:
+    """Every term up to the highest total degree, at most `degree`, that `most_terms` allows."""
+    factors = constant_basis(inputs, degree)
+    affordable = int(np.sum(factors.sizes(degree)[1:] <= most_terms))
+    return factors.with_terms(factors.complete(affordable).terms)

@@ -1,8 +1,8 @@
-"""Finding equal rows."""
+"""Matching points with each other: equal ones, new ones and nearest ones."""
 
 import numpy as np
 
-from surrogate.arrays import Integers, Matrix
+from surrogate.arrays import Integers, Mask, Matrix
 
 
 def equal_rows(points: Matrix) -> tuple[Integers, Integers]:
@@ -11,3 +11,17 @@ def equal_rows(points: Matrix) -> tuple[Integers, Integers]:
     rows = points + 0.0  # -0.0 and 0.0 are one point
     group = np.array([places.setdefault(row.tobytes(), len(places)) for row in rows], dtype=int)
     return np.unique(group, return_index=True)[1], group
+
+
+def new_rows(points: Matrix, known: Matrix) -> Mask:
+    """True for the first copy of each row of `points` that is not in `known`."""
+    new = np.zeros(len(known) + len(points), dtype=bool)
+    new[equal_rows(np.vstack([known, points]))[0]] = True
+    return new[len(known) :]
+
+
+def nearest_rows(points: Matrix, sites: Matrix, entries: int) -> Integers:
+    """The row of `sites` nearest to each of `points`, from about `entries` distances at a time."""
+    half_norms = np.square(sites).sum(axis=1) / 2
+    blocks = np.array_split(points, 1 + len(points) * len(sites) // entries)
+    return np.concatenate([(half_norms - block @ sites.T).argmin(axis=1) for block in blocks])

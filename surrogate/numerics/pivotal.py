@@ -13,18 +13,19 @@ from surrogate.arrays import Integers, Matrix, Vector
 
 Tree: TypeAlias = Literal["pca", "coordinate"]
 
+RIDGE = 1e-12  # relative to the largest eigenvalue of AᵀA
 AXIS_SAMPLE = 256  # points that settle a node's principal axis
 AXIS_COLUMNS = 16  # and the most columns, its widest, that the axis may mix
 
 
-def leverage_scores(blocks: Callable[[], Iterable[Matrix]], ridge: float = 1e-12) -> Vector:
-    """a_iᵀ (AᵀA + ridge I)⁻¹ a_i for each row a_i of the matrix A (n, p) that `blocks` yields.
+def leverage_scores(blocks: Callable[[], Iterable[Matrix]]) -> Vector:
+    """a_iᵀ (AᵀA + RIDGE I)⁻¹ a_i for each row a_i of the matrix A (n, p) that `blocks` yields.
 
     They lie in [0, 1] and sum to the rank. Sampling rows in proportion to them keeps a
-    least-squares fit near optimal. `ridge` is relative to the largest eigenvalue of AᵀA.
+    least-squares fit near optimal.
     """
     values, vectors = np.linalg.eigh(np.asarray(sum(block.T @ block for block in blocks())))
-    whitening = vectors / np.sqrt(np.abs(values) + ridge * values[-1])
+    whitening = vectors / np.sqrt(np.abs(values) + RIDGE * values[-1])
     return np.concatenate([np.square(block @ whitening).sum(axis=1) for block in blocks()])
 
 
