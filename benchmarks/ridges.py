@@ -17,7 +17,7 @@ from surrogate.designs.stencil_paper import pairs_on_sphere
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
 from surrogate.numerics.dantzig import Measurements, dantzig_gradients
-from surrogate.numerics.gradient_products import principal_directions
+from surrogate.numerics.gradient_products import gradient_directions
 
 SEEDS = range(10)
 RANDOM_RUNS = dict(zip(LINKS, (150, 250, 200, 400, 350), strict=True))
@@ -113,7 +113,7 @@ def dantzig_error(problem: Problem, directions: int, step: float, replicates: in
     y = problem.exact(x) + noise * rng.standard_normal(len(x))
     measurements = Measurements.among(inputs.scaling(x), y)
     assert measurements is not None
-    found = principal_directions(dantzig_gradients(measurements, noise))[0]
+    found = gradient_directions(dantzig_gradients(measurements, noise))[0]
     return problem.subspace_error(found[:rank])
 
 

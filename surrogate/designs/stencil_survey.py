@@ -26,8 +26,8 @@ from surrogate.designs.stencil_runs import (
 from surrogate.inputs.space import Scaling
 from surrogate.models.ridge import MOST_FOUND_RANK, link_points
 from surrogate.models.ridge_fitted import coordinate_systems
-from surrogate.numerics.contrasts import NEAR
-from surrogate.numerics.gradient_products import principal_directions
+from surrogate.numerics.differences import NEAR
+from surrogate.numerics.gradient_products import gradient_directions
 from surrogate.numerics.groups import equal_rows
 
 PROBES = 4  # a direction a third as strong as the first escapes one probe in six
@@ -123,7 +123,7 @@ class Survey:
             gradients = np.array([self._gradient(centre, scaling) for centre in taken])
             if not gradients.any():
                 return None
-            directions, slopes = principal_directions(gradients)
+            directions, slopes = gradient_directions(gradients)
             if count >= self._smooth.sum():
                 return Subspace(scaling, directions, left=0.0)
             stage = 2 * count + system

@@ -13,8 +13,8 @@ from surrogate.models.base import FitContext, Model, Observations
 from surrogate.models.ridge_error import kernel_ridge, standard_units
 from surrogate.models.ridge_fitted import FittedRidge, KernelRidge, coordinate_systems
 from surrogate.models.ridge_spline import spline_ridge
-from surrogate.numerics.contrasts import Contrasts, anchors
 from surrogate.numerics.dantzig import Measurements, dantzig_gradients
+from surrogate.numerics.differences import Differences, anchors
 from surrogate.numerics.ridge_search import Search, with_fitted_roughness
 from surrogate.numerics.variable_projection import Guess, Projection, polish
 
@@ -176,7 +176,7 @@ class Ridge(Model):
         # A few repeats may overstate the noise, and a search must not stop on that.
         noise = (data.noise or 0.0) / unit * (1.1 if repeats >= 10 else 0.3)
         rounds = {"thorough": 40, "update": 12, "reuse": 0}[context.effort]
-        rows = Contrasts(z, (data.y - mean) / unit, count, anchor)
+        rows = Differences(z, (data.y - mean) / unit, count, anchor)
         return Search(rows, ranks, noise, context.map, rounds, self.refine)
 
     def _explore(
@@ -220,7 +220,7 @@ def _reference(data: Observations, context: FitContext) -> Matrix:
     return data.inputs.sample(count, np.random.default_rng([context.seed, count]))
 
 
-def _measured_gradients(data: Observations, rows: Contrasts, scaling: Scaling) -> Matrix:
+def _measured_gradients(data: Observations, rows: Differences, scaling: Scaling) -> Matrix:
     """Gradients (g, d) in the coordinates of `rows`, from whichever stencil the runs hold."""
     z = scaling(data.x)
     if (measurements := Measurements.among(z, data.y)) is not None:

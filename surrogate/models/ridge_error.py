@@ -12,7 +12,7 @@ from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import Observations
 from surrogate.models.ridge_fitted import KernelRidge
-from surrogate.numerics.contrasts import Contrasts
+from surrogate.numerics.differences import Differences
 from surrogate.numerics.variable_projection import Projection
 
 
@@ -61,7 +61,7 @@ def projected_sample(data: Observations, z: Matrix, projection: Matrix) -> tuple
 
 def kernel_ridge(
     data: Observations,
-    rows: Contrasts,
+    rows: Differences,
     anchor: Integers,
     fit: Projection,
     scaling: Scaling,

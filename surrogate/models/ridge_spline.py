@@ -12,7 +12,7 @@ from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import Observations
 from surrogate.models.ridge_fitted import FittedRidge
-from surrogate.numerics.contrasts import Contrasts
+from surrogate.numerics.differences import Differences
 
 LEAST_KNOTS = 6
 
@@ -77,7 +77,7 @@ def spline_ridge(
     from scipy.interpolate import CubicSpline, make_interp_spline
 
     z = scaling(data.x)
-    rows = Contrasts(z, data.y, np.ones(len(z)), anchor)
+    rows = Differences(z, data.y, np.ones(len(z)), anchor)
     gradients = rows.local_gradients()
     stencil = np.flatnonzero(rows.stepped & (np.count_nonzero(z - z[anchor], axis=1) == 1))
     placed = np.flatnonzero((data.weight == 0) & ~np.isin(anchor, anchor[stencil]))

@@ -5,7 +5,7 @@ import numpy as np
 from surrogate.arrays import Matrix, Vector
 
 
-def principal_directions(gradients: Matrix) -> tuple[Matrix, Vector]:
+def gradient_directions(gradients: Matrix) -> tuple[Matrix, Vector]:
     """The eigenvectors (r, d) of the mean outer product of `gradients` (n, d), strongest first,
     and the root mean square slope along each."""
     if len(gradients) < gradients.shape[1]:
@@ -16,7 +16,7 @@ def principal_directions(gradients: Matrix) -> tuple[Matrix, Vector]:
 
 
 def learned_directions(z: Matrix, y: Vector, rounds: int = 6) -> tuple[Matrix, Vector]:
-    """`principal_directions` of a kernel interpolant to scattered points (n, d).
+    """`gradient_directions` of a kernel interpolant to scattered points (n, d).
 
     Each round stretches space along the directions of the last, so that the next interpolant
     resolves them better. Unlike a linear fit, this also sees links that are even.
@@ -35,7 +35,7 @@ def learned_directions(z: Matrix, y: Vector, rounds: int = 6) -> tuple[Matrix, V
         kernel.flat[:: len(u) + 1] += 1e-3
         weights = cho_solve(cho_factor(kernel.T, lower=True, overwrite_a=True), y - y.mean())
         gradients = (decay @ (weights[:, None] * u) - (decay @ weights)[:, None] * u) @ stretch.T
-        directions, slopes = principal_directions(gradients)
+        directions, slopes = gradient_directions(gradients)
         if not slopes[0] > 0:
             break
         stretch = directions.T * (slopes / slopes[0])

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from surrogate.arrays import Matrix
-from surrogate.numerics.contrasts import Contrasts
-from surrogate.numerics.gradient_products import learned_directions, principal_directions
+from surrogate.arrays import Integers, Matrix, Vector
+from surrogate.numerics.differences import Differences
+from surrogate.numerics.gradient_products import gradient_directions, learned_directions
 from surrogate.numerics.radial_link import PROFILES
 from surrogate.numerics.variable_projection import FLOOR, Guess, Projection, refine
 
@@ -21,7 +21,7 @@ WEAK = 0.03  # a slope, over the strongest, that does not suggest a direction by
 class Search:
     """`noise` bounds what noise alone can leave in the residual. `map` fits a wave of guesses."""
 
-    data: Contrasts
+    data: Differences
     ranks: range
     noise: float
     map: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
@@ -48,7 +48,7 @@ class Search:
 
     def from_gradients(self, gradients: Matrix) -> list[Projection]:
         """Fits that start from measured gradients (g, d), at the rank that those suggest."""
-        directions, slopes = principal_directions(gradients)
+        directions, slopes = gradient_directions(gradients)
         rank = int(np.clip(np.sum(slopes > WEAK * slopes[0]), self.ranks[0], self.ranks[-1]))
         if rank > len(directions):
             return self.fit([self._grown(directions, self.data.y, rank - len(directions))])
@@ -80,7 +80,7 @@ class Search:
             highest = min(fits, key=lambda fit: (-fit.guess.rank, fit.deviance))
             for fit in [best] if self.explains(best) else [best, highest]:
                 rank = fit.guess.rank
-                spare = principal_directions(fit.slopes)[1]
+                spare = gradient_directions(fit.slopes)[1]
                 doubtful = not self.explains(fit) or spare[-1] < 5 * WEAK * spare[0]
                 if rank - 1 in self.ranks and doubtful and (id(fit), -1) not in tried:
                     guesses.append(_pruned(fit))
@@ -104,7 +104,7 @@ class Search:
             others = others[: int(np.searchsorted([0.6, 1.5], narrowness))]
         fits = [fit, *self.fit([fit.guess.with_profile(profile) for profile in others])]
         best = min(fits, key=lambda fit: fit.deviance)
-        slopes = principal_directions(best.slopes)[1]
+        slopes = gradient_directions(best.slopes)[1]
         suspect = (WEAK if best is fit else 3 * WEAK) * slopes[0]
         if len(slopes) - 1 in self.ranks and slopes[-1] < suspect:
             # The weak direction may only have made up for the wrong profile. A real one would
@@ -116,14 +116,14 @@ class Search:
                 return lower
         return fits
 
-    def _sample(self, rng: np.random.Generator, share: float = 1.0) -> Any:
+    def _sample(self, rng: np.random.Generator, share: float = 1.0) -> Integers:
         """Rows for a kernel interpolant, whose cost is cubic in their number."""
         rows = np.flatnonzero(~self.data.stepped)
         most = int(np.clip(10 * self.data.z.shape[1], 500, 4000))
         return rng.permutation(rows)[: min(most, round(share * len(rows)))]
 
     def _grown(
-        self, directions: Matrix, target: Any, more: int, rng: np.random.Generator | None = None
+        self, directions: Matrix, target: Vector, more: int, rng: np.random.Generator | None = None
     ) -> Guess:
         """`directions` and `more` others, along which `target` varies most."""
         rng = rng or np.random.default_rng(0)
@@ -133,13 +133,13 @@ class Search:
         found, slopes = learned_directions(z + z @ directions.T @ directions, target[rows], 3)
         found = found * slopes[:, None]
         found = np.vstack([found, 1e-6 * rng.standard_normal((more, z.shape[1]))])
-        new = principal_directions(found - found @ directions.T @ directions)[0][:more]
+        new = gradient_directions(found - found @ directions.T @ directions)[0][:more]
         return Guess.along(np.linalg.qr(np.vstack([directions, new]).T)[0].T)
 
 
 def _pruned(fit: Projection) -> Guess:
     """Without the direction along which the link varies least."""
-    return Guess.along(principal_directions(fit.slopes)[0][:-1] @ fit.guess.directions)
+    return Guess.along(gradient_directions(fit.slopes)[0][:-1] @ fit.guess.directions)
 
 
 def with_fitted_roughness(search: Search, fit: Projection) -> tuple[Search, Projection]:

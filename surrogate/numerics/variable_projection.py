@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.numerics.contrasts import Contrasts
+from surrogate.numerics.differences import Differences
 from surrogate.numerics.radial_link import LinkBasis, Profile
 
 # The middle of the prior on M's singular values. A wide Matérn link is nearly a cubic spline.
@@ -55,7 +55,7 @@ class Guess:
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """A finished fit. Vectors have an entry for each row of the contrasts."""
+    """A finished fit. Vectors have an entry for each row of the `Differences`."""
 
     guess: Guess
     basis: LinkBasis
@@ -73,7 +73,7 @@ class Projection:
         return self.residuals / np.maximum(1 - self.leverage, 1e-6)
 
 
-def refine(data: Contrasts, guess: Guess, rounds: int, turn: bool = True) -> Projection:
+def refine(data: Differences, guess: Guess, rounds: int, turn: bool = True) -> Projection:
     """Improve `guess` until the evidence stops rising. A stays as it is unless `turn`."""
     best = current = _Round(data, guess, turn, FLOOR)
     rate, last_slope, stalled = 1.0, np.zeros_like(guess.metric), 0
@@ -93,7 +93,7 @@ def refine(data: Contrasts, guess: Guess, rounds: int, turn: bool = True) -> Pro
     return best.finished()
 
 
-def polish(data: Contrasts, fit: Projection, turn: bool = True) -> Projection:
+def polish(data: Differences, fit: Projection, turn: bool = True) -> Projection:
     """`fit`, solved to the limit of rounding at the same M if it has reached `FLOOR`."""
     if fit.guess.variance > (1.5 * FLOOR) ** 2:
         return fit
@@ -138,7 +138,7 @@ class _Round:
 
     def __init__(
         self,
-        data: Contrasts,
+        data: Differences,
         guess: Guess,
         turn: bool,
         floor: float,
@@ -270,7 +270,7 @@ class _Round:
         )
 
 
-def _basis(data: Contrasts, u: Matrix, guess: Guess) -> LinkBasis:
+def _basis(data: Differences, u: Matrix, guess: Guess) -> LinkBasis:
     """Centres among the runs and a little beyond them, as many as the noise makes worthwhile."""
     rank = guess.rank
     apart, steps = u[~data.stepped], u[data.stepped]

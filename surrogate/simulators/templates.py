@@ -44,7 +44,7 @@ class Template:
         return _compiled(self.text).render({**values, "_escape": escape})
 
 
-def fitted(number: float, width: int) -> str:
+def within_width(number: float, width: int) -> str:
     """`number` with as many digits as fit in `width` characters, padded on the left.
 
     It always has a decimal point, without which Fortran's fixed formats would imply one.
@@ -93,7 +93,7 @@ def _environment(newline: Any) -> jinja2.Environment:
         comment_start_string="{{##",
         comment_end_string="##}}",
     )
-    environment.filters |= {"format": _each(_formatted), "width": _each(fitted)}
+    environment.filters |= {"format": _each(_formatted), "width": _each(within_width)}
     return environment
 
 

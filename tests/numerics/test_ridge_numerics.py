@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surrogate.numerics.contrasts import Contrasts, anchors
 from surrogate.numerics.dantzig import Measurements, dantzig_gradients
+from surrogate.numerics.differences import Differences, anchors
 from surrogate.numerics.gradient_products import learned_directions
 from surrogate.numerics.radial_link import PROFILES, LinkBasis, radial
 from surrogate.numerics.variable_projection import Guess, refine
@@ -16,7 +16,7 @@ def stencil(rng, dimension, apart=10):
 
 
 def scatter(z, y):
-    return Contrasts(z, y, np.ones(len(y)), np.arange(len(y)))
+    return Differences(z, y, np.ones(len(y)), np.arange(len(y)))
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -47,7 +47,7 @@ def test_contrasts_have_an_inverse_and_a_transpose(seed, dimension, roughness):
     z = stencil(rng, dimension)
     y, other = rng.standard_normal((2, len(z)))
     anchor = anchors(z, np.ones(len(z), dtype=bool))
-    data = Contrasts(z, y, rng.integers(1, 4, len(z)).astype(float), anchor, roughness)
+    data = Differences(z, y, rng.integers(1, 4, len(z)).astype(float), anchor, roughness)
     assert anchor.tolist() == [*range(10), *[2] * dimension]
     assert data.by_point(data.rows(y.copy())) == pytest.approx(y)
     assert data.rows(y.copy()) @ other == pytest.approx(y @ data.transposed(other[:, None])[:, 0])
@@ -61,7 +61,7 @@ def test_points_that_are_near_by_chance_are_no_stencil():
 def test_a_stencil_gives_the_gradient_of_a_plane():
     rng = np.random.default_rng(0)
     z, slope = stencil(rng, 12), rng.standard_normal(12)
-    data = Contrasts(z, z @ slope, np.ones(len(z)), anchors(z, np.ones(len(z), dtype=bool)))
+    data = Differences(z, z @ slope, np.ones(len(z)), anchors(z, np.ones(len(z), dtype=bool)))
     assert data.local_gradients() == pytest.approx(slope[None])
 
 

@@ -17,7 +17,7 @@ from surrogate.inputs import Choice, Inputs, Uniform
 from surrogate.runs import Request
 from surrogate.simulators.base import RunInterruptedError, UnreachableError, attempt, attempt_reread
 from surrogate.simulators.command import Command
-from surrogate.simulators.templates import fitted
+from surrogate.simulators.templates import within_width
 
 INPUTS = Inputs.of({"x": (0, 9)})
 REQUEST = Request(17, np.array([1.5]), {"x": 1.5}, 5)
@@ -84,7 +84,7 @@ def test_a_long_array_is_written_whole():
 @settings(max_examples=200, derandomize=True, database=None)
 @given(st.floats(-1e99, 1e99).filter(lambda x: abs(x) > 1e-99), st.integers(8, 24))
 def test_a_number_fills_its_width_with_the_digits_that_fit(number, width):
-    text = fitted(number, width)
+    text = within_width(number, width)
     assert len(text) == width and "." in text
     assert float(text) == pytest.approx(number, rel=0.51 * 10.0 ** (7 - width), abs=0)
 

@@ -45,7 +45,7 @@ def anchors(z: Matrix, drawn: Mask) -> Integers:
 
 
 @dataclass(frozen=True, eq=False)
-class Contrasts:
+class Differences:
     """Standardised points `z` (n, d) and values `y`, each the mean of `count` runs.
 
     `roughness` is the share of the error that differs between two runs however near they are.
@@ -97,7 +97,7 @@ class Contrasts:
         values = rows / self.scale
         return values + np.where(self.stepped, values[self.anchor], 0)
 
-    def with_roughness(self, roughness: float) -> "Contrasts":
+    def with_roughness(self, roughness: float) -> "Differences":
         if roughness > 0.3:  # the steps are as good as independent runs
             return replace(self, anchor=np.arange(len(self.y)), roughness=1.0)
         return replace(self, roughness=roughness)
