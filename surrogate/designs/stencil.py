@@ -13,6 +13,7 @@ from surrogate.designs.stencil_scatter import scattered
 from surrogate.designs.stencil_survey import Survey
 from surrogate.errors import InputError, suggestion
 from surrogate.inputs import Inputs
+from surrogate.models.auto import AutoModel
 from surrogate.models.base import Model
 from surrogate.models.ridge import Ridge
 
@@ -64,8 +65,6 @@ class Stencil(Design):
 
 def ridge_for(model: Model) -> Model:
     """A design that is made for ridges settles "auto" on one."""
-    from surrogate.models.auto import AutoModel
-
     return Ridge() if isinstance(model, AutoModel) else model
 
 

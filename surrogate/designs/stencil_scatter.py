@@ -29,7 +29,7 @@ def scattered(state: StudyState, count: int, rng: np.random.Generator) -> Batch:
     model = _trusted_model(state, data)
     repeats = 0
     if state.replicates is None and len(data.y) > state.inputs.dimension:
-        owed = REPEATED * (len(state.runs) + count) - np.sum(data.count - 1)
+        owed = REPEATED * (len(state.runs) + count) - data.repeats
         repeats = int(np.clip(owed, 0, min(count // 3, len(data.y))))
     placed = np.empty((0, state.inputs.dimension))
     if model is not None:

@@ -2,17 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from surrogate.arrays import Integers, Matrix, Vector
+from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.inputs import Inputs
 from surrogate.models.failures import FailureRegion
 from surrogate.numerics.groups import equal_rows
 from surrogate.saved import Saved
 
+Effort: TypeAlias = Literal["thorough", "update", "reuse"]
+Scheduler: TypeAlias = Callable[..., Any] | None
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 
@@ -52,10 +54,20 @@ class Observations:
         return cls(inputs, points[first], values[first] + shift, count, scatter, shares, failures)
 
     @property
+    def repeats(self) -> int:
+        """The runs beyond each point's first: the degrees of freedom of `noise`."""
+        return int(np.sum(self.count - 1))
+
+    @property
     def noise(self) -> float | None:
         """One run's standard deviation, pooled over the replicates; None if there are none."""
-        freedom = int(np.sum(self.count - 1))
-        return float(np.sqrt(self.scatter.sum() / freedom)) if freedom else None
+        repeats = self.repeats
+        return float(np.sqrt(self.scatter.sum() / repeats)) if repeats else None
+
+    def without(self, held: Mask) -> "Observations":
+        """The points that are not `held` out."""
+        names = ("x", "y", "count", "scatter", "weight")
+        return replace(self, **{name: getattr(self, name)[~held] for name in names})
 
     def reference(self, count: int, seed: int = 0) -> Matrix:
         """Up to `count` points to average over: the inputs' distribution, less where runs fail."""
@@ -78,10 +90,10 @@ class FitContext:
     """
 
     previous: "FittedModel | None" = None
-    effort: Literal["thorough", "update", "reuse"] = "thorough"
+    effort: Effort = "thorough"
     seed: int = 0
     map: Mapper = map_here
-    scheduler: Callable[..., Any] | None = None
+    scheduler: Scheduler = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -93,6 +105,11 @@ class FittedModel(Saved, ABC):
     noise: float  # the standard deviation of one run; 0 for an exact simulator
     held_out: Vector  # (m,) each observation, predicted without it
     freedom: float  # the effective number of parameters fitted
+
+    @property
+    def chosen(self) -> "FittedModel":
+        """The model that makes the predictions: this one, unless it only chose among others."""
+        return self
 
     @property
     def error(self) -> float:

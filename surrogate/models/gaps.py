@@ -36,7 +36,7 @@ class MindingGaps(Model):
         variance, untested = fitted.rmse**2, why_untestable(data.inputs, data.x) is not None
         for held, weight in [*_edge_test(data), *_level_tests(data)]:
             try:
-                guess = self.model.fit(_without(data, held), afresh).predict(data.x[held])
+                guess = self.model.fit(data.without(held), afresh).predict(data.x[held])
             except TooFewRunsError:
                 untested = True
                 continue
@@ -104,8 +104,3 @@ def _level_tests(data: Observations) -> Iterator[tuple[Mask, float]]:
     tests.sort(key=lambda held: -abs(data.y[held].mean() - data.y[~held].mean()))
     for held in tests[:_MOST_TESTS_OF_LEVELS]:
         yield held, _LEVEL_WEIGHT
-
-
-def _without(data: Observations, held: Mask) -> Observations:
-    names = ("x", "y", "count", "scatter", "weight")
-    return replace(data, **{name: getattr(data, name)[~held] for name in names})

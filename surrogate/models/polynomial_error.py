@@ -111,7 +111,7 @@ class Candidate:
         replicates, under a prior that is flat in the logarithm of misfit over noise.
         """
         data, fitted = self.sample.data, self.solution.leverage.sum()
-        noise, repeats = data.noise, float(np.sum(data.count - 1))
+        noise, repeats = data.noise, float(data.repeats)
         plausible = noise is None or (repeats < 20 and noise**2 > 1e-3 * self.floor)
         if plausible and fitted < len(data.y) / 5 and (near := self._noise_of_neighbours()):
             squares = repeats * (noise or 0) ** 2 + near[1] * near[0] ** 2
@@ -129,7 +129,7 @@ class Candidate:
         posterior = np.cumsum(np.exp(likelihood - likelihood.max()))
         from_noise = float(self.floor * noise_share[posterior.searchsorted(posterior[-1] / 2)])
         # Where many replicates scatter more than the residuals, they are the ones to believe.
-        measured = noise if np.sum(data.count - 1) >= 10 else 0.0
+        measured = noise if data.repeats >= 10 else 0.0
         return from_noise, max(float(np.sqrt(from_noise / dilution)), measured)
 
     def _noise_of_neighbours(self) -> tuple[float, float] | None:

@@ -1,12 +1,10 @@
 """Polynomials with every term up to a total degree, plain or damped."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from surrogate.models.base import Observations
+from surrogate.models.base import Observations, Scheduler
 from surrogate.models.polynomial_error import DAMPING_POWER, Candidate, best
 from surrogate.models.polynomial_fitted import FittedPolynomial
 from surrogate.models.polynomial_sample import Sample
@@ -17,9 +15,7 @@ HIGHEST_DEGREE = 40  # unless the user asks for more
 MOST_TERMS = 1000  # likewise
 
 
-def given_degree(
-    sample: Sample, basis: Basis, scheduler: Callable[..., Any] | None
-) -> Candidate | None:
+def given_degree(sample: Sample, basis: Basis, scheduler: Scheduler) -> Candidate | None:
     """Plain least squares, unless the runs hold it so loosely that damping halves the error."""
     plain = Candidate.solve(sample, sample.problem(basis, scheduler), "full")
     if plain and plain.loss <= 4 * plain.floor:
@@ -28,7 +24,7 @@ def given_degree(
     return plain if plain and (not damped or plain.loss <= 4 * damped.loss) else damped
 
 
-def best_degree(sample: Sample, scheduler: Callable[..., Any] | None) -> Candidate | None:
+def best_degree(sample: Sample, scheduler: Scheduler) -> Candidate | None:
     """The plain fit with the least error. One factorisation serves every degree."""
     basis = largest_basis(sample, 0.85 * len(sample.share))
     problem = sample.problem(basis, scheduler)
@@ -44,9 +40,7 @@ def best_degree(sample: Sample, scheduler: Callable[..., Any] | None) -> Candida
     return winner
 
 
-def best_damping(
-    sample: Sample, basis: Basis, scheduler: Callable[..., Any] | None
-) -> Candidate | None:
+def best_damping(sample: Sample, basis: Basis, scheduler: Scheduler) -> Candidate | None:
     """Walk downhill, by powers of ten, in the strength of a ridge penalty on high degrees."""
     problem = sample.problem(basis, scheduler)
     start = 0.01 / max(float(basis.degrees.max()), 1) ** DAMPING_POWER

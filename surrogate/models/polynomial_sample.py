@@ -1,14 +1,12 @@
 """What each run counts for in a polynomial fit."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.models.base import Observations
+from surrogate.models.base import Observations, Scheduler
 from surrogate.numerics.basis import Basis
 from surrogate.numerics.groups import nearest_rows
 from surrogate.numerics.least_squares import LeastSquares
@@ -41,7 +39,7 @@ class Sample:
         weight = self.share / (misfit + noise**2 / self.data.count)
         return replace(self, weight=weight / weight.sum())
 
-    def problem(self, basis: Basis, scheduler: Callable[..., Any] | None) -> LeastSquares:
+    def problem(self, basis: Basis, scheduler: Scheduler) -> LeastSquares:
         return LeastSquares(basis, self.data.x, self.y, self.weight, self.reference, scheduler)
 
     @cached_property

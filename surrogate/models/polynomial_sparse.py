@@ -13,6 +13,7 @@ import numpy as np
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs import Inputs
+from surrogate.models.base import Scheduler
 from surrogate.models.polynomial_error import Candidate
 from surrogate.models.polynomial_full import HIGHEST_DEGREE
 from surrogate.models.polynomial_sample import Sample
@@ -53,7 +54,7 @@ class SparseSearch:
         """Their results, in order, are what `candidate` takes."""
         return [partial(self._terms, self.rows), *(partial(self._missed, f) for f in self.folds)]
 
-    def candidate(self, results: list[Any], scheduler: Callable[..., Any] | None) -> Candidate:
+    def candidate(self, results: list[Any], scheduler: Scheduler) -> Candidate:
         """The first of the terms, as many as did best in the folds."""
         terms, missed, held = results[0], np.vstack(results[1:]), np.concatenate(self.folds)
         sample, share = self.sample, self.sample.share[held]

@@ -172,9 +172,8 @@ class Ridge(Model):
         if factor is not None:
             z = np.linalg.solve(factor, z.T).T
         count = data.count.astype(float) if data.noise else np.ones(len(z))
-        repeats = np.sum(data.count - 1)
         # A few repeats may overstate the noise, and a search must not stop on that.
-        noise = (data.noise or 0.0) / unit * (1.1 if repeats >= 10 else 0.3)
+        noise = (data.noise or 0.0) / unit * (1.1 if data.repeats >= 10 else 0.3)
         rounds = {"thorough": 40, "update": 12, "reuse": 0}[context.effort]
         rows = Differences(z, (data.y - mean) / unit, count, anchor)
         return Search(rows, ranks, noise, context.map, rounds, self.refine)

@@ -72,7 +72,6 @@ def kernel_ridge(
     guess, size = fit.guess, len(fit.basis.centres)
     mean, unit = standard_units(data.y, anchor)
     noise = (data.noise or 0.0) / unit
-    repeats = int(np.sum(data.count - 1))
     apart = ~rows.stepped
     missed = fit.held_out_residuals
 
@@ -83,7 +82,7 @@ def kernel_ridge(
         surprise = max(float(np.sqrt(surprise)), 0.1)
 
     spare = max(float(np.sum(1 - fit.leverage)), 1.0)
-    share = misfit_share(guess.variance, spare, noise**2, repeats)
+    share = misfit_share(guess.variance, spare, noise**2, data.repeats)
     misfit = share * guess.variance / np.mean(rows.count)
     noise_variance = (1 - share) * guess.variance if share < 0.9 else noise**2
 

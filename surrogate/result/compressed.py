@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surrogate.models.auto import FittedAuto
 from surrogate.models.base import Observations
 from surrogate.models.outputs import FittedOutput
 from surrogate.models.polynomial_compression import Compression, compress
@@ -35,8 +34,7 @@ class Compressed(Answers):
         for component, direction in zip(output.components, output.basis, strict=True):
             values = table @ direction
             data = Observations.of(surrogate.inputs, points, values, weight, surrogate.failures)
-            model = component.chosen if isinstance(component, FittedAuto) else component
-            parts.append(compress(model, data, terms, overview.settings.seed))
+            parts.append(compress(component.chosen, data, terms, overview.settings.seed))
         smaller = replace(output, components=tuple(part.model for part in parts))
         fit = replace(overview.fit, surrogate=replace(surrogate, outputs={name: smaller}))
         return cls(replace(overview, fit=fit, store=None), runs, tuple(parts))

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from surrogate.analysis.forecast import Forecast
-from surrogate.models.auto import FittedAuto
 from surrogate.result.answers import Answers
 from surrogate.result.compressed import Compressed
 from surrogate.result.overview import Overview
@@ -62,7 +61,7 @@ class Result(Answers):
         if fitted.shape:
             return fitted
         (model,) = fitted.components
-        return model.chosen if isinstance(model, FittedAuto) else model
+        return model.chosen
 
     def forecast(self, tolerance: float | None = None) -> Forecast:
         """About how many more runs `tolerance` needs, or that this model cannot reach it."""
