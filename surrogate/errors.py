@@ -28,12 +28,18 @@ class ExtrapolationWarning(UserWarning):
     """A prediction was asked for where the stated error does not hold."""
 
 
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    """The known name of which `name` may be a mistyping."""
+    by_lower_case = {option.lower(): option for option in known}
+    matches = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a mistyped one, or else lists them."""
-    by_lower_case = {option.lower(): option for option in known}
-    for match in difflib.get_close_matches(str(name).lower(), by_lower_case, n=1):
-        return f'Did you mean "{by_lower_case[match]}"?'
-    options = list(by_lower_case.values())
+    options = list({option.lower(): option for option in known}.values())
+    if (nearest := nearest_name(name, options)) is not None:
+        return f'Did you mean "{nearest}"?'
     return f"Choose from: {', '.join(options[:20])}{', ...' if len(options) > 20 else ''}."
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from surrogate.config.document import at, construct, parse_toml, with_known_keys
-from surrogate.errors import InputError, suggestion
+from surrogate.errors import InputError, nearest_name, suggestion
 from surrogate.inputs import (
     Choice,
     Distribution,
@@ -69,7 +69,8 @@ def _variable(written: Any) -> Variable:
 def _implied_kind(table: Mapping[str, Any]) -> str:
     keys = {key.lower() for key in table}
     for key in keys:
-        if "Did you" in (hint := suggestion(key[:100], ["distribution"])) or key == "dist":
+        if nearest_name(key[:100], ["distribution"]) or key == "dist":
+            hint = suggestion(key[:100], ["distribution"])
             raise InputError(f"there is no key {quoted(key)}. {hint}")
     if "values" in keys:
         return "choice"

@@ -10,13 +10,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surrogate.config.document import at, construct, read_toml, with_known_keys
 from surrogate.config.inputs import pairs_in, variables_in
-from surrogate.errors import InputError, suggestion
+from surrogate.errors import InputError, nearest_name, suggestion
 from surrogate.inputs import Inputs
 from surrogate.simulators.base import Simulator
 from surrogate.simulators.catalogue import as_simulator
 from surrogate.simulators.function import Function
 from surrogate.tables.spelling import quoted
 
+_AS_WRITTEN = ("budget", "tolerance", "workers", "batch", "seed", "replicates", "executor")
 _NUMBER = Field(None, description="a number, without quotes")
 _METHOD = Field(None, description='a name, or a table with "name" and its settings')
 
@@ -75,19 +76,7 @@ def study_in(path: Path) -> dict[str, Any]:
     document = read_toml(path)
     with at(str(path)):
         file = StudyFile.of(document)
-        study = {
-            name: value
-            for name in (
-                "budget",
-                "tolerance",
-                "workers",
-                "batch",
-                "seed",
-                "replicates",
-                "executor",
-            )
-            if (value := getattr(file, name)) is not None
-        }
+        study = {name: value for name in _AS_WRITTEN if (value := getattr(file, name)) is not None}
         space = file.space()
         study["inputs"] = space.variables
         if space.pairs:
@@ -176,7 +165,8 @@ def _simulator_of(table: dict[str, Any], folder: Path) -> Simulator:
             return construct(UMBridge, table)
         case []:
             for key in table:
-                if "Did you" in (hint := suggestion(key[:100], kinds)):
+                if nearest_name(key[:100], kinds):
+                    hint = suggestion(key[:100], kinds)
                     raise InputError(f"there is no key {quoted(key)}. {hint}")
     raise InputError(
         'give exactly one of function = "beam.py:deflection", command = "./solver" and '

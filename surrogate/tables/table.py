@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from surrogate.errors import InputError, suggestion
+from surrogate.errors import InputError, nearest_name, suggestion
 from surrogate.runs import Axis
 from surrogate.tables.column import Column, Origin, as_array
 from surrogate.tables.spelling import LONGEST_NAME, key, listed, name_and_unit, quoted, tidy
@@ -50,12 +50,7 @@ class Table:
         for name, role in roles.items():
             column = self.columns.get(name) or self._nearly(name, taken) or self._array(name, taken)
             if column is None:
-                others = [heading for heading in self.columns if heading not in taken]
-                hint = suggestion(name, [quoted(h)[1:-1] for h in others[:1000]])
-                if not hint.startswith("Did"):
-                    hint = f"Its columns are {listed(self.columns, 20) or 'none'}."
-                message = f'{self.origin.place} has no column for the {role} "{name}". {hint}'
-                raise InputError(message.strip())
+                raise self._missing(name, role, taken)
             taken.update(headings_of([column]))
             for heading in self.repeated & headings_of([column]):
                 raise InputError(
@@ -90,6 +85,14 @@ class Table:
             if member and member["stem"] and column.cells.ndim <= 1:
                 arrays.setdefault(key(member["stem"]), []).append(member)
         return arrays
+
+    def _missing(self, name: str, role: str, taken: Collection[str]) -> InputError:
+        spare = [heading for heading in self.columns if heading not in taken][:1000]
+        shown = [quoted(heading)[1:-1] for heading in spare]
+        hint = f"Its columns are {listed(self.columns, 20) or 'none'}."
+        if nearest_name(name, shown):
+            hint = suggestion(name, shown)
+        return InputError(f'{self.origin.place} has no column for the {role} "{name}". {hint}')
 
     def _nearly(self, name: str, taken: Collection[str]) -> Column | None:
         bare = name_and_unit(name)[0]
