@@ -85,3 +85,8 @@ class Runs:
     def _has(self, status: Status) -> Mask:
         mask: Mask = self.status == status.value
         return mask
+
+
+def counting_axes(name: str, count: int) -> tuple[Axis, ...]:
+    """Axes for an array that came without: y_index, y_index1 and so on."""
+    return tuple(Axis(f"{name}_index{i or ''}") for i in range(count))

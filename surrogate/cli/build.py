@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from surrogate.cli.common import emit, json_option
+from surrogate.cli.common import json_option, model_option, show
 
 
 @click.command("build")
@@ -13,7 +13,7 @@ from surrogate.cli.common import emit, json_option
 @click.option("--tolerance", type=float, help="Stop once the relative error is below this.")
 @click.option("--store", type=click.Path(), help="Where to keep the runs.  [default: STUDY.zarr]")
 @click.option("--workers", type=int, help="Processes of the local cluster.  [default: one a core]")
-@click.option("--model", help="auto, gaussian-process, polynomial, ridge or monomial.")
+@model_option
 @click.option("--design", help="auto, adaptive, pivotal, bernoulli, sobol, stencil or ridge-line.")
 @click.option("--replicates", help="Runs of each point, or auto.")
 @click.option("--executor", help="inline, or the address of a Dask scheduler.")
@@ -40,10 +40,7 @@ def command(study: str, as_json: bool, **options: Any) -> None:
         name: value for name, value in options.items() if value is not None and value is not False
     }
     overview = build(**read_study(study) | given).overview
-    if as_json:
-        emit(overview.as_dict())
-    else:
-        click.echo(overview)
+    show(overview, as_json)
     if overview.stop_reason == "interrupted":
         raise SystemExit(1)
     if overview.missed_tolerance:

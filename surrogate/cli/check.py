@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from surrogate.cli.common import emit, json_option
+from surrogate.cli.common import json_option, show
 
 
 @click.command("check")
@@ -24,9 +24,6 @@ def command(study: str, as_json: bool, **options: Any) -> None:
 
     given = {name: value for name, value in options.items() if value is not None}
     trial = make_trial(**read_study(study) | given)
-    if as_json:
-        emit(trial.as_dict())
-    else:
-        click.echo(trial)
+    show(trial, as_json)
     if trial.outcome.cause:
         raise SystemExit(1)

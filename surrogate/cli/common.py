@@ -9,6 +9,21 @@ import click
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 store_argument = click.argument("store", type=click.Path(path_type=Path))
+outputs_option = click.option(
+    "--output", "outputs", multiple=True, metavar="NAME", help="Only this output. Repeatable."
+)
+model_option = click.option(
+    "--model", help="auto, gaussian-process, polynomial, ridge or monomial."
+)
+sheet_option = click.option("--sheet", help="The sheet of a workbook.")
+
+
+def show(summary: Any, as_json: bool) -> None:
+    """Print something that has both words and `as_dict`."""
+    if as_json:
+        emit(summary.as_dict())
+    else:
+        click.echo(summary)
 
 
 def emit(data: Any) -> None:

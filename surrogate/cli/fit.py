@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from surrogate.cli.common import emit, json_option
+from surrogate.cli.common import json_option, model_option, sheet_option, show
 
 _PATH = click.Path(path_type=Path)
 
@@ -23,11 +23,9 @@ _PATH = click.Path(path_type=Path)
 @click.option("--inputs", "study", type=_PATH, help="A study file whose [inputs] to take.")
 @click.option("--store", type=_PATH, help="Where to keep the model.  [default: TABLE.zarr]")
 @click.option("--replace", is_flag=True, help="Overwrite an earlier fit to other runs.")
-@click.option(
-    "--model", default="auto", help="auto, gaussian-process, polynomial, ridge or monomial."
-)
+@model_option
 @click.option("--along", metavar="NAME", help="The column of times, if a run has a row for each.")
-@click.option("--sheet", help="The sheet of a workbook.")
+@sheet_option
 @click.option("--seed", type=int, help="Fixes the fit's random choices.")
 @json_option
 def command(
@@ -47,6 +45,7 @@ def command(
     from surrogate.config.inputs import variables_typed
     from surrogate.study.existing import fit, store_beside
 
+    options["model"] = options["model"] or "auto"
     stated = variables_typed(inputs)
     if study is not None:
         from surrogate.config.study import inputs_in
@@ -55,7 +54,4 @@ def command(
         stated = {**space.variables, **stated}
         options["correlation"] = {(first, second): value for first, second, value in space.pairs}
     overview = fit(table, stated, outputs, store=store or store_beside(table), **options).overview
-    if as_json:
-        emit(overview.as_dict())
-    else:
-        click.echo(overview)
+    show(overview, as_json)

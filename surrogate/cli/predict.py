@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from surrogate.cli.common import emit, json_option, store_argument
+from surrogate.cli.common import emit, json_option, outputs_option, sheet_option, store_argument
 
 
 @click.command("predict")
 @store_argument
 @click.argument("points", nargs=-1, required=True)
-@click.option("--output", "outputs", multiple=True, metavar="NAME", help="Only this output.")
+@outputs_option
 @click.option("--level", default=0.95, show_default=True, help="The intervals' probability.")
 @click.option(
     "-o",
@@ -19,7 +19,7 @@ from surrogate.cli.common import emit, json_option, store_argument
     type=click.Path(path_type=Path),
     help="A .csv, .tsv, .xlsx, .nc or .zarr file to write.  [default: CSV on standard output]",
 )
-@click.option("--sheet", help="The sheet of a workbook.")
+@sheet_option
 @json_option
 def command(
     store: Path,

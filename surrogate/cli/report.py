@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from surrogate.cli.common import emit, json_option, store_argument
+from surrogate.cli.common import emit, json_option, outputs_option, store_argument
 
 
 @click.command("report")
@@ -16,7 +16,7 @@ from surrogate.cli.common import emit, json_option, store_argument
     type=click.Path(path_type=Path, dir_okay=False),
     help="The page to write. By default it is named after the store, and lies beside it.",
 )
-@click.option("--output", "outputs", multiple=True, help="Only this output. May be repeated.")
+@outputs_option
 @click.option("--title", help="The page's heading. By default, the store's name.")
 @json_option
 def command(

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from surrogate.cli.common import emit, json_option, store_argument
+from surrogate.cli.common import emit, json_option, outputs_option, store_argument
 
 
 @click.command("stats")
 @store_argument
-@click.option("--output", "outputs", multiple=True, help="Only this output. May be repeated.")
+@outputs_option
 @click.option(
     "--quantile",
     "-q",
@@ -19,7 +19,7 @@ from surrogate.cli.common import emit, json_option, store_argument
     multiple=True,
     default=(0.05, 0.5, 0.95),
     show_default=True,
-    help="A quantile, between 0 and 1. May be repeated.",
+    help="A quantile, between 0 and 1. Repeatable.",
 )
 @click.option("--above", type=float, multiple=True, help="The chance of lying above this value.")
 @click.option("--below", type=float, multiple=True, help="The chance of lying below this value.")

@@ -12,7 +12,7 @@ import numpy as np
 from surrogate.arrays import Array, Mask
 from surrogate.errors import ExtrapolationWarning, InputError, suggestion
 from surrogate.result import Result
-from surrogate.runs import Axis
+from surrogate.runs import counting_axes
 from surrogate.tables import limits
 from surrogate.tables.column import CUT_SHORT, Column
 from surrogate.tables.points import points_from
@@ -36,9 +36,9 @@ class Predictions:
         variables = self.inputs | {name: parts[0] for name, parts in self.outputs.items()}
         order = list(self.inputs)
 
-        def add(name: str, variable: Variable, ending: str = "_") -> None:
+        def add(name: str, variable: Variable) -> None:
             while name in variables:
-                name += ending
+                name += "_"
             variables[name] = variable
             order.append(name)
 
@@ -83,7 +83,7 @@ def predictions_at(result: Result, table: Table, names: Sequence[str], level: fl
     with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
         warnings.simplefilter("always", ExtrapolationWarning)
         for name in names:
-            axes = fitted[name].axes or _counting_axes(name, len(fitted[name].shape))
+            axes = fitted[name].axes or counting_axes(name, len(fitted[name].shape))
             low, high = result.interval(x, level, name)
             value = result.predict(x, name)
             outputs[name] = Variable(value, axes), Variable(low, axes), Variable(high, axes)
@@ -95,14 +95,10 @@ def predictions_at(result: Result, table: Table, names: Sequence[str], level: fl
         block, labels = x[:, where], space.marginals[where.start].labels
         cells = np.array(labels, dtype=str)[block.astype(int)] if labels else block
         scalar = space.variables[name].size is None
-        inputs[name] = Variable(cells[:, 0]) if scalar else Variable(cells, _counting_axes(name, 1))
+        inputs[name] = Variable(cells[:, 0]) if scalar else Variable(cells, counting_axes(name, 1))
     used = headings_of(columns.values())
     others = [c for h, c in table.columns.items() if h not in used and c.cells.shape == (len(x),)]
     return Predictions(inputs, outputs, result.outside(x), level, others)
-
-
-def _counting_axes(name: str, count: int) -> tuple[Axis, ...]:
-    return tuple(Axis(f"{name}_index{i or ''}") for i in range(count))
 
 
 def _carried_over(column: Column) -> Array:

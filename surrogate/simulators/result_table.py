@@ -124,8 +124,9 @@ def _first_row(lines: list[_Line], delimiter: str) -> int:
     cells = [_cells(line.text, delimiter) for line in lines]
     values = [[_value(cell, delimiter) is not None for cell in row] for row in cells]
     widths = Counter(len(row) for row in values if any(row))
+    no_numbers = UnusableResultError(f"it has no row of numbers, and ends {lines[-1].text[:80]!r}.")
     if not widths:
-        raise UnusableResultError(f"it has no row of numbers, and ends {lines[-1].text[:80]!r}.")
+        raise no_numbers
     width = max(reversed(widths), key=widths.__getitem__)
     headers = [i for i, row in enumerate(values[:-1]) if len(row) >= width and not any(row)]
     full = next((i for i, row in enumerate(values) if len(row) == width and all(row)), len(values))
@@ -133,7 +134,7 @@ def _first_row(lines: list[_Line], delimiter: str) -> int:
     for i, row in enumerate(values[after:], after):
         if any(row) and (after or row[0] or len(row) == width):
             return i
-    raise UnusableResultError(f"it has no row of numbers, and ends {lines[-1].text[:80]!r}.")
+    raise no_numbers
 
 
 def _settings(lines: Iterable[_Line], delimiter: str) -> dict[str, Any] | None:

@@ -25,6 +25,7 @@ _PERHAPS_INDEX = re.compile(
     r"(id|no|nr|number|index|name|#)?"
 )
 _MOST_LABELS = 100
+_MOST_DESCRIBED = 12
 _KNOTS = 21
 _MOST_TO_CORRELATE = 200
 
@@ -141,9 +142,9 @@ def _normal_scores(values: Vector) -> Array:
     return np.asarray(ndtri((np.cumsum(counts) - counts / 2)[which] / len(values)))
 
 
-def in_words(variables: Mapping[str, Distribution], most: int = 12) -> str:
+def in_words(variables: Mapping[str, Distribution]) -> str:
     phrases = []
-    for name, variable in list(variables.items())[:most]:
+    for name, variable in list(variables.items())[:_MOST_DESCRIBED]:
         low, high = variable.support
         shape = {Uniform: "uniform", LogUniform: "log-uniform"}.get(
             type(variable), "as in the table"
@@ -154,6 +155,6 @@ def in_words(variables: Mapping[str, Distribution], most: int = 12) -> str:
         phrases.append(
             f"{name}: {f'{variable.size} values, each ' if variable.size else ''}{words}"
         )
-    if len(variables) > most:
-        phrases.append(f"and {len(variables) - most:,} more")
+    if len(variables) > _MOST_DESCRIBED:
+        phrases.append(f"and {len(variables) - _MOST_DESCRIBED:,} more")
     return "".join(f"\n  {phrase}" for phrase in phrases)

@@ -71,7 +71,7 @@ def read_runs(
     if correlation is None and not known and (pairs := inference.correlations_in(space, points)):
         say(f"Assumed to be correlated as in the table: {listed(dict.fromkeys(sum(pairs, ())))}.")
         correlation = pairs
-    return Inputs.of(space, correlation), _outcomes(roles, points, place, say)
+    return Inputs.of(space, correlation), _outcomes(roles, points, say)
 
 
 def names_in(setting: str, given: Any) -> list[str]:
@@ -114,7 +114,7 @@ def _points(space: Inputs, roles: Roles) -> Matrix:
     return points
 
 
-def _outcomes(roles: Roles, points: Matrix, place: str, say: Say) -> list[Outcome]:
+def _outcomes(roles: Roles, points: Matrix, say: Say) -> list[Outcome]:
     values: dict[str, Array] = {}
     causes: dict[int, str] = {}
     declared = _declared_failed(roles)
