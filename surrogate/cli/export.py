@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from surrogate.cli.common import store_argument
+from surrogate.errors import check_destination
 
 
 @click.command("export")
@@ -29,6 +30,8 @@ def command(store: Path, name: str, file: Path | None) -> None:
     from surrogate.export.c import to_c
     from surrogate.result import load
 
+    if file is not None:
+        check_destination(file, [store.expanduser()])
     text = to_c(load(store).surrogate, name)
     if file is None:
         click.echo(text, nl=False)

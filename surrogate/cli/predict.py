@@ -38,10 +38,10 @@ def command(
     from surrogate.export.predictions import predictions_at
     from surrogate.result import load
     from surrogate.tables.typed import table_typed
-    from surrogate.tables.writing import check_destination, write_delimited, write_table
+    from surrogate.tables.writing import check_table_destination, write_delimited, write_table
 
     if out is not None:
-        check_destination(out, [store, *map(Path, points)])
+        check_table_destination(out, [store, *map(Path, points)])
     result = load(store)
     predictions = predictions_at(result, table_typed(result.inputs, points, sheet), outputs, level)
     if out is not None:

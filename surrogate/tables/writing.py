@@ -1,7 +1,6 @@
 """Predictions as a table: on the screen, or in any kind of file that tables are read from."""
 
 import csv
-import os
 import re
 import shutil
 import tempfile
@@ -13,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surrogate.errors import InputError
+from surrogate.errors import InputError, check_destination
 from surrogate.runs import Axis
 from surrogate.tables import limits
 from surrogate.tables.spelling import readings
@@ -31,15 +30,12 @@ class Variable:
     axes: tuple[Axis, ...] = ()
 
 
-def check_destination(path: Path, sources: Iterable[Path]) -> None:
-    if any(path.resolve().is_relative_to(os.path.realpath(source)) for source in sources):
-        raise InputError(f"{path} would overwrite what is being read. Choose another name.")
+def check_table_destination(path: Path, sources: Iterable[Path]) -> None:
+    check_destination(path, sources)
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: the name must end in one of {', '.join(SUFFIXES)}.")
     if path.is_dir():  # it might be a store, with runs that were paid for
         raise InputError(f"{path} is a folder that exists. Remove it, or choose another name.")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: there is no folder {path.parent}.")
 
 
 def write_table(variables: Mapping[str, Variable], path: Path) -> None:

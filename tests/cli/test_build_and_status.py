@@ -80,6 +80,13 @@ def test_bad_input_exits_with_2_and_writes_nothing(arguments, words):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.parametrize("command", ["export", "report"])
+def test_no_command_writes_over_part_of_the_store_that_it_reads(command):
+    run(*QUICK)
+    assert run(command, "oscillator.zarr", "-o", "oscillator.zarr/zarr.json").exit_code == 2
+    assert sg.load("oscillator.zarr").overview.tally.done == 20
+
+
 def imported_by(code):
     program = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules)"
     return set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
