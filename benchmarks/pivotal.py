@@ -3,7 +3,6 @@
 python -m benchmarks.pivotal [paper] [pictures] [line] [builds] [speed] [sobol]
 """
 
-import sys
 import tempfile
 import time
 import timeit
@@ -18,6 +17,7 @@ from scipy.linalg import lstsq
 from scipy.spatial import cKDTree
 
 import surrogate as sg
+from benchmarks.harness import IMAGES, QUIET, run_parts
 from benchmarks.problems import PROBLEMS, Array, relative_error
 from surrogate.designs.base import StudyState
 from surrogate.inputs import Inputs
@@ -25,7 +25,6 @@ from surrogate.numerics.basis import constant_basis
 from surrogate.numerics.pivotal import inclusion_probabilities, leverage_scores, pivotal_sample
 from surrogate.runs import Runs
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
 METHODS = {"pca": "Pivotal, PCA", "coordinate": "Pivotal, coordinate", "bernoulli": "Bernoulli"}
 POOL = 10_000
 
@@ -159,7 +158,7 @@ def builds() -> None:
     points, truth = problem.test_set()
 
     def build(design: object, seed: int, degree: int = 20, budget: int = 400, **more: object):
-        settings = {"store": False, "executor": "inline", "progress": False} | more
+        settings = QUIET | more
         model = sg.Polynomial(degree)
         return sg.build(
             problem.simulator,
@@ -227,6 +226,4 @@ def choose(pool: Array, scores: Array, tree: str, rng: np.random.Generator) -> N
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (paper, pictures, line, builds, speed, sobol)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(paper, pictures, line, builds, speed, sobol)

@@ -3,11 +3,9 @@
 python -m benchmarks.polynomials [fits] [predictions] [wide] [honesty]
 """
 
-import sys
 import time
 import timeit
 import tracemalloc
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,17 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import surrogate as sg
+from benchmarks.harness import QUIET, run_parts, timed
 from benchmarks.problems import PROBLEMS, UNTOUCHED, Array, relative_error
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
 from surrogate.models.polynomial_compression import compress
 
 ot.TBB.Disable()  # one thread each
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
 
 
 def chaos(inputs: Inputs, x: Array, y: Array, degree: int, sparse: bool = True) -> Any:
@@ -56,14 +50,14 @@ def fits() -> None:
         x = inputs.sobol(512, seed=0)
         y = problem.function(x)
         fit = partial(sg.Polynomial().fit, Observations.of(inputs, x, y), FitContext())
-        ours, seconds = min((timed(fit) for _ in range(2)), key=lambda pair: pair[1])
-        tries = [timed(partial(chaos, inputs, x, y, degree)) for degree in range(2, 8)]
-        theirs, alone = min(tries, key=lambda pair: min(pair[0].getErrorHistory()))
+        seconds, ours = min((timed(fit) for _ in range(2)), key=lambda pair: pair[0])
+        tries = [timed(chaos, inputs, x, y, degree) for degree in range(2, 8)]
+        alone, theirs = min(tries, key=lambda pair: min(pair[1].getErrorHistory()))
         predicted = np.array(theirs.getMetaModel()(inputs.scaling(points)))
         print(
             f"{name}: ours {seconds:.2f} s, "
             f"error {relative_error(ours.predict(points), truth):.3g}; "
-            f"OpenTURNS {sum(t for _, t in tries):.1f} s ({alone:.1f} s for the degree chosen), "
+            f"OpenTURNS {sum(t for t, _ in tries):.1f} s ({alone:.1f} s for the degree chosen), "
             f"error {relative_error(predicted, truth):.3g}",
             flush=True,
         )
@@ -84,7 +78,7 @@ def predictions() -> None:
         }
         print(f"{dimension} inputs, {len(ours.coefficients)} terms")
         for label, (predict, where) in calls.items():
-            many = min(timed(partial(predict, where))[1] for _ in range(2))
+            many = min(timed(predict, where)[0] for _ in range(2))
             one = min(
                 timeit.repeat(partial(predict, where[:1]), timer=time.process_time, number=200)
             )
@@ -102,7 +96,7 @@ def wide() -> None:
         x = inputs.sample(2200, np.random.default_rng(0))
         y = np.exp(x[:, 3]) + np.sin(2 * x[:, -1]) + x[:, 50] * x[:, 77] + x[:, 3] * x[:, 10] ** 2
         data = Observations.of(inputs, x[:200], y[:200])
-        fitted, seconds = timed(partial(sg.Polynomial().fit, data, FitContext()))
+        seconds, fitted = timed(sg.Polynomial().fit, data, FitContext())
         small = compress(fitted, data, terms=10)
         errors = [relative_error(f.predict(x[200:]), y[200:]) for f in (fitted, small.model)]
         print(
@@ -120,7 +114,7 @@ def honesty() -> None:
         for budget in (40, 100, 250):
             result = sg.build(
                 problem.simulator, problem.inputs, budget=budget, model="polynomial", seed=budget,
-                design="pivotal", executor="inline", store=False, progress=False,
+                design="pivotal", **QUIET,
             )  # fmt: skip
             error = relative_error(result.predict(points), truth)
             low, high = result.interval(points)
@@ -132,6 +126,4 @@ def honesty() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fits, predictions, wide, honesty)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(fits, predictions, wide, honesty)

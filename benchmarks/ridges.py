@@ -1,17 +1,15 @@
 """The figures of docs/benchmarks/ridges.md: `python -m benchmarks.ridges [PART ...]`."""
 
 import sys
-import time
 import tracemalloc
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 from unittest.mock import Mock
 
 import numpy as np
 
 import surrogate as sg
+from benchmarks.harness import IMAGES, QUIET, run_parts, timed
 from benchmarks.ridge_problems import LINKS, NOT_RIDGES, Problem
 from surrogate.designs.stencil_paper import pairs_on_sphere
 from surrogate.inputs import Inputs
@@ -22,7 +20,6 @@ from surrogate.numerics.gradient_products import gradient_directions
 SEEDS = range(10)
 RANDOM_RUNS = dict(zip(LINKS, (150, 250, 200, 400, 350), strict=True))
 NOISY_RUNS = {0.01: (250, 300, 400, 600, 650), 0.1: (300, 350, 500, 650, 800)}
-IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
 
 def cube(dimension: int) -> Inputs:
@@ -30,12 +27,7 @@ def cube(dimension: int) -> Inputs:
 
 
 def build(simulator: Callable[..., float], dimension: int, **settings: Any) -> Any:
-    settings = {
-        "model": "ridge",
-        "store": False,
-        "executor": "inline",
-        "progress": False,
-    } | settings
+    settings = QUIET | {"model": "ridge"} | settings
     return sg.build(simulator, inputs=cube(dimension), **settings).model()
 
 
@@ -170,12 +162,6 @@ def largest_line_error(dimension: int, budget: int, seed: int) -> float:
     return float(np.abs(model.predict(x) - np.tanh(3 * x @ a)).max())
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.process_time()
-    answer = work()
-    return time.process_time() - start, answer
-
-
 def speed() -> None:
     # PSDR 0.3.10 imports a SAT solver that its ridge fit never calls, and uses old NumPy names.
     sys.modules["satyrn"] = Mock()
@@ -191,9 +177,9 @@ def speed() -> None:
             x, fresh = problem.points(runs), problem.points(100_000, stream=5)
             degree = {"P2": 3, "N3": 5}.get(name, 7)
             peer = psdr.PolynomialRidgeApproximation(degree=degree, subspace_dimension=rank)
-            theirs, _ = timed(partial(peer.fit, x, problem.exact(x)))
-            ours, model = timed(partial(fitted, problem, runs))
-            predicting = [timed(partial(f, fresh))[0] for f in (model.predict, peer.eval)]
+            theirs, _ = timed(peer.fit, x, problem.exact(x))
+            ours, model = timed(fitted, problem, runs)
+            predicting = [timed(f, fresh)[0] for f in (model.predict, peer.eval)]
             errors = problem.error(model.predict), problem.error(peer.eval)
             figures.append((ours, theirs, *errors, *predicting))
         row(name, dimension, runs, *(f"{figure:.2g}" for figure in np.median(figures, axis=0)))
@@ -202,7 +188,7 @@ def speed() -> None:
 def large() -> None:
     for name in ("T1", "P2"):
         problem, budget = Problem(name, 1000, 0, digits=6), exact_budget(name, 1000)
-        seconds, model = timed(partial(built, problem, budget))
+        seconds, model = timed(built, problem, budget)
         x = problem.points(20_000)
         tracemalloc.start()
         model.predict(x)
@@ -212,10 +198,5 @@ def large() -> None:
         row(name, budget, model.rank, *errors, f"{seconds:.0f}", f"{peak:.1f}")
 
 
-PARTS = [exact, scattered, noisy, not_ridges, paper, line, speed, large]
-
 if __name__ == "__main__":
-    by_name = {part.__name__: part for part in PARTS}
-    for chosen in sys.argv[1:] or by_name:
-        print(f"\n## {chosen}")
-        by_name[chosen]()
+    run_parts(exact, scattered, noisy, not_ridges, paper, line, speed, large)

@@ -9,10 +9,9 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -20,18 +19,13 @@ import numpy as np
 import pandas as pd
 
 import surrogate as sg
+from benchmarks.harness import peak_megabytes, run_parts, timed
 from surrogate.arrays import Matrix, Vector
 from surrogate.inputs import Inputs
 from surrogate.tables.points import points_of
 from surrogate.tables.runs import read_runs
 
 MEMORY_CAP, TIME_CAP = 2 * 2**30, 30
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
 
 
 def reading() -> None:
@@ -52,7 +46,7 @@ def reading() -> None:
             peers["sheet.xlsx"] = pd.read_excel
         for name, peer in peers.items():
             ours = partial(points_of, inputs, name), partial(read_runs, name, inputs, "y")
-            times = [min(_seconds(w) for _ in "12") for w in (*ours, partial(peer, name))]
+            times = [min(timed(w)[0] for _ in "12") for w in (*ours, partial(peer, name))]
             print(f"| {name} | {rows:,} |", *(f"{t:.3f} s |" for t in times), flush=True)
 
 
@@ -66,8 +60,8 @@ def fitting() -> None:
         frame = pd.DataFrame(x, columns=list("abcde"))
         frame.assign(y=_response(x) + rng.normal(0, 0.01, rows)).to_csv("runs.csv", index=False)
         stated, store = dict.fromkeys("abcde", (0, 1)), f"{rows}.zarr"
-        seconds = _seconds(partial(sg.fit, "runs.csv", stated, "y", store=store))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        seconds, _ = timed(partial(sg.fit, "runs.csv", stated, "y", store=store))
+        peak = peak_megabytes()
         result, truth = sg.load(store), _response(everywhere)
         true = np.sqrt(np.mean((result.predict(everywhere) - truth) ** 2)) / truth.std()
         cells = f"{rows:,}", f"{seconds:.1f} s", f"{peak:.0f} MB", f"{result.error:.4f}"
@@ -181,6 +175,4 @@ def estimator() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in (fitting, reading, refusals, gaps, estimator):
-            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                part()
+        run_parts(fitting, reading, refusals, gaps, estimator)
