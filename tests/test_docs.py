@@ -30,3 +30,20 @@ def test_links_lead_to_files():
     ]
     assert links
     assert [(name(page), to) for page, to in links if not (page.parent / to).exists()] == []
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_headings():
+    links = [
+        (page, page.parent / file if file else page, anchor)
+        for page in PAGES
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#([^)]+)\)", page.read_text())
+    ]
+    assert links
+    assert [(name(page), anchor) for page, to, anchor in links if anchor not in anchors(to)] == []
