@@ -18,6 +18,7 @@ from surrogate.inputs import (
     Uniform,
 )
 from surrogate.inputs.distributions import MOST_COLUMNS
+from surrogate.inputs.scipy_family import parameter_names, scipy_families
 from surrogate.tables.limits import check_limit
 from surrogate.tables.spelling import quoted, readings
 
@@ -80,15 +81,11 @@ def _implied_kind(table: Mapping[str, Any]) -> str:
 
 
 def _from_scipy(name: str, table: Mapping[str, Any]) -> Distribution:
-    from scipy import stats
-
-    kinds = stats.rv_continuous | stats.rv_discrete
-    families = {name: family for name, family in vars(stats).items() if isinstance(family, kinds)}
+    families = scipy_families()
     if name not in families:
         hint = suggestion(name[:100], [*KINDS, *families])
         raise InputError(f"there is no distribution {quoted(name)}. {hint}")
-    shapes = (families[name].shapes or "").replace(",", " ").split()
-    parameters = with_known_keys(table, [*shapes, "loc", "scale", "size", "unit"])
+    parameters = with_known_keys(table, [*parameter_names(families[name]), "size", "unit"])
     size, unit = parameters.pop("size", None), parameters.pop("unit", "")
     for key, value in parameters.items():
         if type(value) not in (int, float):

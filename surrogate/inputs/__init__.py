@@ -5,13 +5,13 @@ from surrogate.inputs.distributions import (
     Distribution,
     LogNormal,
     LogUniform,
-    MultivariateNormal,
     Normal,
-    ScipyDistribution,
     Tabulated,
     TruncatedNormal,
     Uniform,
 )
+from surrogate.inputs.multivariate import MultivariateNormal
+from surrogate.inputs.scipy_family import ScipyDistribution
 from surrogate.inputs.space import Inputs, Scaling
 
 __all__ = [

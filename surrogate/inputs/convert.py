@@ -8,12 +8,12 @@ from surrogate.errors import InputError
 from surrogate.inputs.distributions import (
     Choice,
     Distribution,
-    MultivariateNormal,
     Normal,
-    ScipyDistribution,
     Tabulated,
     Uniform,
 )
+from surrogate.inputs.multivariate import MultivariateNormal
+from surrogate.inputs.scipy_family import ScipyDistribution, parameter_names
 
 
 def as_distribution(given: Any) -> Distribution | MultivariateNormal:
@@ -46,8 +46,7 @@ def _from_scipy(given: Any) -> Distribution:
         return Tabulated(values, [0, *cumulative[1:-1], 1])
     if family is given:
         raise InputError(f"scipy.stats.{name} needs its parameters: write stats.{name}(...).")
-    names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    parameters = dict(zip(names, given.args, strict=False)) | given.kwds
+    parameters = dict(zip(parameter_names(family), given.args, strict=False)) | given.kwds
     if any(np.ndim(value) for value in parameters.values()):
         raise InputError(f"The parameters of {name} must be single numbers.")
     parameters = {key: float(value) for key, value in parameters.items()}

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from surrogate.arrays import Array, Matrix, Vector
-from surrogate.errors import InputError, suggestion, whole_number
+from surrogate.arrays import Array, Vector
+from surrogate.errors import InputError, whole_number
 from surrogate.saved import Saved
 
 MOST_COLUMNS = 10_000
@@ -233,7 +233,7 @@ class Choice(Distribution):
             raise InputError(f"values must be two or more, all different, and are {values}.")
         self._set("values", tuple(values))
         if self.probabilities is not None:
-            shares = _float_array("probabilities", self.probabilities)
+            shares = float_array("probabilities", self.probabilities)
             if shares.shape != (len(values),) or shares.min() <= 0 or abs(shares.sum() - 1) > 1e-2:
                 raise InputError(
                     "probabilities must be one for each value, above 0, with a sum of 1, "
@@ -269,65 +269,6 @@ class Choice(Distribution):
 
 
 @dataclass(frozen=True)
-class ScipyDistribution(Distribution):
-    """A family of `scipy.stats`, by name, with its parameters by name."""
-
-    family: str
-    parameters: Mapping[str, float]
-
-    def _check(self) -> None:
-        self._set("parameters", dict(sorted(self.parameters.items())))
-        if np.isnan(self._frozen.support()).any():
-            raise InputError(f"{self.parameters} are not possible for {self.family}.")
-
-    @cached_property
-    def _frozen(self) -> Any:
-        from scipy import stats
-
-        kinds = stats.rv_continuous | stats.rv_discrete
-        families = {name: f for name, f in vars(stats).items() if isinstance(f, kinds)}
-        if self.family not in families:
-            hint = suggestion(self.family, families)
-            raise InputError(f'scipy.stats has no distribution "{self.family}". {hint}')
-        try:
-            return families[self.family](**self.parameters)
-        except (TypeError, ValueError):
-            raise InputError(
-                f"{self.family} takes numbers for {families[self.family].shapes or 'no shape'} "
-                f"and optionally loc and scale, and was given {self.parameters}."
-            ) from None
-
-    @property
-    def _discrete(self) -> bool:
-        return hasattr(self._frozen.dist, "pmf")
-
-    @property
-    def support(self) -> tuple[float, float]:
-        low, high = self._frozen.support()
-        return float(low), float(high)
-
-    @property
-    def logarithmic(self) -> bool:
-        families = ("lognorm", "loguniform", "reciprocal")
-        return self.family in families and not self.parameters.get("loc")
-
-    @cached_property
-    def levels(self) -> Vector | None:
-        if not self._discrete:
-            return None
-        return np.unique(self.quantile(scipy.special.ndtr(np.linspace(-7, 7, 20_001))))
-
-    def quantile(self, probability: Array) -> Array:
-        return np.asarray(np.clip(self._frozen.ppf(probability), *self.support), dtype=float)
-
-    def cdf(self, x: Array) -> Array:
-        return np.asarray(self._frozen.cdf(x) - (self._frozen.pmf(x) / 2 if self._discrete else 0))
-
-    def value(self, number: float) -> Any:
-        return int(number) if self._discrete and number.is_integer() else number
-
-
-@dataclass(frozen=True)
 class Tabulated(Distribution):
     """A continuous distribution, linear between `values` at the given cumulative probabilities."""
 
@@ -336,7 +277,7 @@ class Tabulated(Distribution):
 
     def _check(self) -> None:
         for name in ("values", "cumulative"):
-            self._set(name, tuple(_float_array(name, getattr(self, name)).tolist()))
+            self._set(name, tuple(float_array(name, getattr(self, name)).tolist()))
         _check_order(self.values[0], self.values[-1])
 
     @property
@@ -352,32 +293,7 @@ class Tabulated(Distribution):
         return np.interp(x, self.values, self.cumulative)
 
 
-@dataclass(frozen=True, eq=False)
-class MultivariateNormal(Saved):
-    """One array-valued input, jointly Gaussian, with `mean` (d,) and covariance `cov` (d, d)."""
-
-    mean: Vector
-    cov: Matrix = field(repr=False)
-    unit: str = field(default="", kw_only=True, repr=False)
-
-    def __post_init__(self) -> None:
-        mean, cov = _float_array("mean", self.mean), _float_array("cov", self.cov)
-        if mean.ndim != 1 or cov.shape != (mean.size, mean.size) or not mean.size:
-            raise InputError(
-                f"mean must have shape (d,) and cov (d, d), and they have {mean.shape} and "
-                f"{cov.shape}."
-            )
-        if np.diag(cov).min() <= 0 or not np.allclose(cov, cov.T, atol=1e-12 * cov.max()):
-            raise InputError("cov must be symmetric, with variances above 0 on its diagonal.")
-        object.__setattr__(self, "mean", mean)
-        object.__setattr__(self, "cov", cov)
-
-    @property
-    def size(self) -> int:
-        return len(self.mean)
-
-
-def _float_array(name: str, values: object) -> Array:
+def float_array(name: str, values: object) -> Array:
     try:
         array = np.array(values, dtype=float)
     except (TypeError, ValueError):

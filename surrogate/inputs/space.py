@@ -15,7 +15,8 @@ import scipy
 from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.errors import InputError, suggestion
 from surrogate.inputs.convert import as_distribution
-from surrogate.inputs.distributions import MOST_COLUMNS, Distribution, MultivariateNormal, Normal
+from surrogate.inputs.distributions import MOST_COLUMNS, Distribution, Normal
+from surrogate.inputs.multivariate import MultivariateNormal
 from surrogate.saved import Saved
 
 TAIL = 1e-12  # probabilities stay this far from 0 and 1, so that every quantile is finite
