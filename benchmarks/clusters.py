@@ -81,8 +81,9 @@ def built(simulator, runs, **settings):
 
 
 def busy_share(started, seconds, workers):
-    """From the start of run number `workers` to the start of the last."""
-    begin, end = np.sort(started)[workers - 1], started.max()
+    """From the first moment at which every worker has a run, to the start of the last run."""
+    going = ((started <= started[:, None]) & (started[:, None] < started + seconds)).sum(axis=1)
+    begin, end = started[going >= workers].min(), started.max()
     inside = np.clip(started + seconds, begin, end) - np.clip(started, begin, end)
     return inside.sum() / (workers * (end - begin))
 

@@ -207,12 +207,14 @@ class Loop:
         # more: a point chosen later is chosen better.
         spare = slots
         if self._runs.run_seconds is not None:
-            ending = slots * (self._proposing.seconds + 0.1) / max(self._runs.run_seconds, 1e-6)
+            ending = slots * (self._proposing.seconds + 0.5) / max(self._runs.run_seconds, 1e-6)
             spare = math.ceil(min(3 * ending, 2 * slots))
         unseen = len(self._ledger) - self._fitted_at
         if unfinished >= slots + spare:
             return 0
         most_unseen = (3 if has_tolerance else 5) * slots + self._finished // 8
+        if not has_tolerance and (self._runs.run_seconds or 0) > 1:
+            most_unseen *= 2  # a fit that is slow for once should not idle the workers
         if unseen > most_unseen and (self._fitting.busy or unfinished):
             return 0  # runs are quicker than fits, and the design would go on blind
         return self._batch or max(least, slots + 2 * spare - unfinished)
