@@ -52,6 +52,6 @@ def command(
 
         space = inputs_in(study)
         stated = {**space.variables, **stated}
-        options["correlation"] = {(first, second): value for first, second, value in space.pairs}
+        options["correlation"] = space.correlation_by_pair
     overview = fit(table, stated, outputs, store=store or store_beside(table), **options).overview
     show(overview, as_json)

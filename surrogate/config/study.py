@@ -80,7 +80,7 @@ def study_in(path: Path) -> dict[str, Any]:
         space = file.space()
         study["inputs"] = space.variables
         if space.pairs:
-            study["correlation"] = {(first, second): value for first, second, value in space.pairs}
+            study["correlation"] = space.correlation_by_pair
         study |= _methods(file) | _paths(file, path) | _cluster(file)
         # Last, since loading it runs the user's code, which may be slow.
         study |= _simulator(file, path.parent)

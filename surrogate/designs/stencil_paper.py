@@ -22,7 +22,7 @@ def pairs_on_sphere(
 ) -> Matrix:
     """Points (2 m_Φ m_χ, d). `step` is ε / √m_Φ, the move in each standardised input."""
     dimension, scaling = inputs.dimension, inputs.scaling
-    low, high = scaling(inputs.quantiles(np.repeat([[MARGIN], [1 - MARGIN]], dimension, axis=1)))
+    low, high = scaling(inputs.quantiles_at([MARGIN, 1 - MARGIN]))
     steps = np.minimum(step, (high - low) / 4)
     sphere = rng.standard_normal((centres, dimension))
     sphere *= np.sqrt(dimension) / np.linalg.norm(sphere, axis=1, keepdims=True)

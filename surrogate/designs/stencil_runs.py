@@ -57,7 +57,7 @@ def draw(state: StudyState, count: int, rng: np.random.Generator, margin: float 
 
 def limits(inputs: Inputs) -> Matrix:
     """How far (2, d) a placed point may go. Unlike `inputs.range`, these always have logarithms."""
-    return inputs.quantiles(np.repeat([[1e-9], [1 - 1e-9]], inputs.dimension, axis=1))
+    return inputs.quantiles_at([1e-9, 1 - 1e-9])
 
 
 def inside(inputs: Inputs, points: Matrix) -> Matrix:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.errors import InputError, suggestion
@@ -107,6 +108,11 @@ class Inputs(Saved):
         return tuple(marginals)
 
     @property
+    def correlation_by_pair(self) -> dict[tuple[str, str], float]:
+        """`pairs`, as `of` takes them."""
+        return {(first, second): value for first, second, value in self.pairs}
+
+    @property
     def dimension(self) -> int:
         return len(self.columns)
 
@@ -150,7 +156,7 @@ class Inputs(Saved):
     @cached_property
     def range(self) -> Matrix:
         """`bounds`, with the one-in-a-million quantile where no bound can be reached."""
-        tails = self.quantiles(np.repeat([[1e-6], [1 - 1e-6]], self.dimension, axis=1))
+        tails = self.quantiles_at([1e-6, 1 - 1e-6])
         reachable = np.isfinite(self.bounds) & ~(self.scaling.logged & (self.bounds <= 0))
         return np.where(reachable, self.bounds, tails)
 
@@ -166,8 +172,7 @@ class Inputs(Saved):
     def scaling(self) -> Scaling:
         """Gives each column a mean of about 0 and a standard deviation of about 1."""
         logged = np.array([marginal.logarithmic for marginal in self.marginals])
-        middles = (np.arange(1024)[:, None] + 0.5) / 1024
-        typical = self.quantiles(np.repeat(middles, self.dimension, axis=1))
+        typical = self.typical(1024)
         typical[:, logged] = np.log(typical[:, logged])
         spread = np.where(np.ptp(typical, axis=0) > 0, typical.std(axis=0), 1.0)
         return Scaling(logged, typical.mean(axis=0), spread)
@@ -175,6 +180,14 @@ class Inputs(Saved):
     def quantiles(self, probability: Matrix) -> Matrix:
         """Each column's own quantile function, whatever the correlation."""
         return self._by_column(np.clip(probability, TAIL, 1 - TAIL), lambda m: m.quantile)
+
+    def quantiles_at(self, probabilities: ArrayLike) -> Matrix:
+        """`quantiles` (k, d), at the same k probabilities in every column."""
+        return self.quantiles(np.repeat(np.reshape(probabilities, (-1, 1)), self.dimension, axis=1))
+
+    def typical(self, count: int) -> Matrix:
+        """Evenly spaced quantiles (count, d), to average over each column by itself."""
+        return self.quantiles_at((np.arange(count) + 0.5) / count)
 
     def probabilities(self, x: Matrix) -> Matrix:
         """Each column's own distribution function, whatever the correlation."""

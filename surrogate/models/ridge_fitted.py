@@ -22,8 +22,7 @@ def coordinate_systems(inputs: Inputs) -> list[Scaling]:
     usual = inputs.scaling
     if not usual.logged.any():
         return [usual]
-    middles = (np.arange(256)[:, None] + 0.5) / 256
-    typical = inputs.quantiles(np.repeat(middles, inputs.dimension, axis=1))
+    typical = inputs.typical(256)
     shift = np.where(usual.logged, typical.mean(axis=0), usual.shift)
     scale = np.where(usual.logged, typical.std(axis=0), usual.scale)
     return [usual, Scaling(np.zeros_like(usual.logged), shift, scale)]

@@ -73,7 +73,7 @@ class Predictor:
     @cached_property
     def _limits(self) -> tuple[Matrix, Matrix]:
         inputs = self.inputs
-        tails = inputs.quantiles(np.repeat([[_RARE], [1 - _RARE]], inputs.dimension, axis=1))
+        tails = inputs.quantiles_at([_RARE, 1 - _RARE])
         low, high = np.where(np.isfinite(inputs.bounds), inputs.bounds, tails)
         # Room for the rounding of a bound that was typed or printed.
         rounding = 1e-7 * np.where(inputs.scaling.logged, [low, high], high - low)

@@ -150,7 +150,7 @@ def make_trial(
     assert path is not None
     ready = ready.prepare(space, runs_folder(path) / "check")
 
-    point = space.quantiles(np.full((1, space.dimension), 0.5))[0]
+    point = space.quantiles_at([0.5])[0]
     request = Request(0, point, space.values(point), seed=1)
     with closing(open_executor("inline", ready, None, workers=None, timeout=limit)) as guarded:
         guarded.submit([request])
