@@ -7,6 +7,9 @@ from typing import Any
 from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 from surrogate.saved import Saved
 
+MOST_RUNS = 1_000_000
+MOST_VALUES_A_RUN = 1_000_000  # in one output
+
 
 class Status(IntEnum):
     PENDING = 0  # planned, and perhaps running

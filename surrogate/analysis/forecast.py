@@ -12,8 +12,8 @@ from surrogate.models.constant import ENOUGH_POINTS
 from surrogate.models.monomial import FittedMonomial
 from surrogate.models.outputs import ENOUGH_POINTS_IF_NOTHING_VARIES, FittedOutput, Surrogate
 from surrogate.models.ridge_fitted import FittedRidge
+from surrogate.runs import MOST_RUNS
 
-MOST_RUNS = 1_000_000
 ROUNDING = 1e-15
 NOISE_ALLOWANCE = 1.4  # the best class for a noise level has a bias about as large as its radius
 WINDOW = 5  # refits count as recent since the runs were this many times fewer

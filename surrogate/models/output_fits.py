@@ -2,16 +2,14 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.models.base import FittedModel
+from surrogate.models.base import Effort, FittedModel
 from surrogate.models.components import UNPREDICTABLE, Compression
 from surrogate.models.constant import FittedConstant, varies
-
-Effort: TypeAlias = Literal["thorough", "update", "reuse"]
 
 # The variance that compression may lose, as a share of the components' own squared error.
 LOSS = {"thorough": 0.1, "update": 0.7, "reuse": 0.7}

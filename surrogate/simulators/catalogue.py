@@ -52,3 +52,11 @@ def as_simulator(given: Any) -> Simulator:
         f'There is no built-in simulator "{given}". {suggestion(given, BUILT_IN)} '
         "To run a program, give a Command."
     )
+
+
+def inputs_and_budget(simulator: Any, inputs: Any, budget: int | None) -> tuple[Any, int | None]:
+    """As given, with a built-in's own in place of any that is None."""
+    if isinstance(simulator, str) and (built_in := BUILT_IN.get(simulator)):
+        inputs = built_in.inputs if inputs is None else inputs
+        budget = built_in.budget if budget is None else budget
+    return {} if inputs is None else inputs, budget

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surrogate.inputs import Inputs
-from surrogate.runs import Axis, Runs, Status
+from surrogate.runs import Axis, Runs, Status, counting_axes
 from surrogate.store.ledger import BOOKKEEPING, RESERVED
 
 _STATUS_WORDS = np.array([status.name.lower() for status in Status])
@@ -37,7 +37,7 @@ def to_columns(inputs: Inputs, runs: Runs, start: int = 0) -> dict[str, Column]:
     taken = {*RESERVED, *inputs.variables, *runs.outputs}
     shared: dict[str, tuple[int, bytes | None]] = {}
     for name, values in runs.outputs.items():
-        unnamed = [Axis(f"{name}_index{i or ''}") for i in range(values.ndim - 1)]
+        unnamed = counting_axes(name, values.ndim - 1)
         dimensions = ["run"]
         for axis, length in zip(runs.axes.get(name) or unnamed, values.shape[1:], strict=True):
             grid = (length, None if axis.values is None else axis.values.tobytes())

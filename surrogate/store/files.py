@@ -28,6 +28,11 @@ def make_folder(path: Path) -> None:
         sync_folder(path.parent)
 
 
+def is_vacant(path: Path) -> bool:
+    """Whether nothing is there, or only an empty folder."""
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
 def sync_folder(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

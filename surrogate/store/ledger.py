@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs import Inputs
-from surrogate.runs import Outcome, Runs, Status
+from surrogate.runs import MOST_VALUES_A_RUN, Outcome, Runs, Status
 from surrogate.saved import Saved
 
 T = TypeVar("T")
 
-MOST_RUNS = 1_000_000
-MOST_VALUES = 1_000_000  # in one output of one run
 
 #: The fields of Runs that every study has, with the names that they go by beside users' own.
 BOOKKEEPING = {
@@ -173,8 +171,11 @@ class Ledger:
         if earlier and outputs.keys() != earlier.keys():
             return f"It gave the outputs {list(outputs)}, but earlier runs gave {list(earlier)}."
         for name, values in outputs.items():
-            if values.size > MOST_VALUES:
-                return f'"{name}" has {values.size:,} values, above the limit of {MOST_VALUES:,}.'
+            if values.size > MOST_VALUES_A_RUN:
+                return (
+                    f'"{name}" has {values.size:,} values, above the limit of '
+                    f"{MOST_VALUES_A_RUN:,}."
+                )
             if earlier and values.shape != (shape := earlier[name].shape[1:]):
                 return f'"{name}" has shape {values.shape}, but had {shape} in earlier runs.'
             for new, old in zip(axes.get(name, ()), self._table.axes.get(name, ()), strict=False):

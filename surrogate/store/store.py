@@ -11,7 +11,7 @@ from typing import Any
 from surrogate.errors import DISK_FULL, BuildError, InputError
 from surrogate.inputs import Inputs
 from surrogate.runs import Outcome
-from surrogate.store.files import UNFINISHED, make_folder, sync_folder
+from surrogate.store.files import UNFINISHED, is_vacant, make_folder, sync_folder
 from surrogate.store.journal import Journal
 from surrogate.store.ledger import Change, Ledger
 from surrogate.store.reading import journal_of, read_store
@@ -68,7 +68,7 @@ class DiskStore(Store):
 
         self.path = path.absolute()
         with self._writing():
-            if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+            if is_vacant(path):
                 _create(path.resolve(), inputs, documents)
             self.journal = journal_of(path)
             make_folder(self.journal.folder)

@@ -9,6 +9,7 @@ import numpy as np
 
 from surrogate.errors import InputError, TooFewRunsError, whole_number
 from surrogate.inputs import Inputs
+from surrogate.models.base import Effort
 from surrogate.result.record import StopReason
 from surrogate.result.result import Result
 from surrogate.runs import Outcome, Request, Status
@@ -168,7 +169,7 @@ def _ending(planner: Planner) -> StopReason | None:
     return None if len(planner.propose(planner.ledger.runs(), planner.fit, 1).points) else "budget"
 
 
-def _refit(planner: Planner, effort: Literal["thorough", "update"]) -> None:
+def _refit(planner: Planner, effort: Effort) -> None:
     fit = planner.fit
     if fit is None or not planner.is_current(fit) or (effort == "thorough" and not fit.thorough):
         planner.store.documents["fit"] = planner.refit(planner.ledger.runs(), fit, effort)

@@ -15,7 +15,7 @@ from surrogate.inputs import Inputs
 from surrogate.result.result import Result
 from surrogate.runs import Status
 from surrogate.simulators.base import Simulator, attempt_reread
-from surrogate.simulators.catalogue import BUILT_IN, as_simulator
+from surrogate.simulators.catalogue import as_simulator, inputs_and_budget
 from surrogate.store.store import Store
 from surrogate.study.interrupts import Interrupts
 from surrogate.study.loop import Loop
@@ -81,11 +81,9 @@ def build(
         progress: Show progress on standard error.
     """
     name = simulator if isinstance(simulator, str) else getattr(simulator, "__name__", "study")
-    if built_in := BUILT_IN.get(simulator if isinstance(simulator, str) else ""):
-        inputs = built_in.inputs if inputs is None else inputs
-        budget = built_in.budget if budget is None else budget
+    variables, budget = inputs_and_budget(simulator, inputs, budget)
     simulator = as_simulator(simulator)
-    space = Inputs.of({} if inputs is None else inputs, correlation)
+    space = Inputs.of(variables, correlation)
     settings = checked_settings(
         space,
         budget=budget,

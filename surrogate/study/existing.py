@@ -16,7 +16,7 @@ from surrogate.inputs import Inputs
 from surrogate.models.gaps import UNTESTED_ERROR, why_untestable
 from surrogate.result.result import Result, load
 from surrogate.runs import Outcome
-from surrogate.store.files import UNFINISHED, make_folder, sync_folder
+from surrogate.store.files import UNFINISHED, is_vacant, make_folder, sync_folder
 from surrogate.study.ask_tell import Study
 from surrogate.study.opening import StoreSetting, store_path
 from surrogate.tables.arrays import named_columns
@@ -72,7 +72,7 @@ def fit(
     path = store_path(store, "fit")
     if path is None:
         return fitted(False)
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+    if not is_vacant(path):
         _refuse_to_lose(path, outcomes, replace)
     with _draft_of(path.resolve()) as draft:
         fitted(draft)

@@ -2,18 +2,18 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Literal
 
 from surrogate.designs.base import Batch
 from surrogate.errors import BuildError, TooFewRunsError
 from surrogate.execution.base import Executor
+from surrogate.models.base import Effort
 from surrogate.result.record import Fit, StopReason
 from surrogate.runs import Status
 from surrogate.study.background import Background
-from surrogate.study.dispatch import Dispatcher
 from surrogate.study.interrupts import Interrupts
 from surrogate.study.planner import Planner
 from surrogate.study.progress import Progress
+from surrogate.study.run_queue import RunQueue
 
 
 class Loop:
@@ -33,7 +33,7 @@ class Loop:
         self._planner, self._executor, self._batch = planner, executor, batch
         self._interrupts, self._progress = interrupts, progress
         self._ledger, self._adaptive = planner.ledger, planner.settings.design.adaptive
-        self._runs = Dispatcher(planner, executor)
+        self._runs = RunQueue(planner, executor)
         self._fitting: Background[Fit] = Background(threaded=not executor.blocking)
         self._proposing: Background[Batch] = Background(threaded=not executor.blocking)
         # How many runs had finished when the last fit was started, and when the last to end was.
@@ -144,7 +144,7 @@ class Loop:
             return False
         return self._finished >= self._next_fit()
 
-    def _start_fit(self, effort: Literal["thorough", "update"]) -> None:
+    def _start_fit(self, effort: Effort) -> None:
         runs, previous = self._ledger.runs(), self._planner.fit
         self._fit_started_at = self._finished
         with self._interruptible():

@@ -14,9 +14,9 @@ from surrogate.errors import InputError, whole_number
 from surrogate.inputs import Inputs
 from surrogate.models.catalogue import as_model
 from surrogate.result.record import Settings
-from surrogate.runs import Status
+from surrogate.runs import MOST_RUNS, Status
 from surrogate.saved import same
-from surrogate.store.ledger import MOST_RUNS, RESERVED, Ledger
+from surrogate.store.ledger import RESERVED, Ledger
 from surrogate.store.store import DiskStore, Store
 
 StoreSetting: TypeAlias = str | os.PathLike[str] | bool | None

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from surrogate.arrays import Integers, Mask
 from surrogate.designs.base import GIVEN, REPEAT, Batch, StudyState
 from surrogate.errors import InputError
 from surrogate.execution.base import Executor
-from surrogate.models.base import FitContext
+from surrogate.models.base import Effort, FitContext
 from surrogate.models.gaps import MindingGaps
 from surrogate.models.outputs import fit_surrogate
 from surrogate.result.overview import Overview
@@ -140,7 +139,7 @@ class Planner:
         self,
         runs: Runs,
         previous: Fit | None,
-        effort: Literal["thorough", "update"],
+        effort: Effort,
         executor: Executor | None = None,
     ) -> Fit:
         """Raises TooFewRunsError."""

@@ -17,7 +17,7 @@ from surrogate.execution.duration import seconds, spoken
 from surrogate.execution.slurm import Slurm
 from surrogate.inputs import Inputs
 from surrogate.runs import Axis, Outcome, Request
-from surrogate.simulators.catalogue import BUILT_IN, as_simulator
+from surrogate.simulators.catalogue import as_simulator, inputs_and_budget
 from surrogate.simulators.command import Command
 from surrogate.simulators.run_folder import INPUTS
 from surrogate.study.opening import StoreSetting, checked_settings, runs_folder, store_path
@@ -131,10 +131,8 @@ def make_trial(
     **others: Any,
 ) -> Trial:
     """Takes the arguments of `build`. The run is made here, in a process of its own."""
-    if built_in := BUILT_IN.get(simulator if isinstance(simulator, str) else ""):
-        inputs = built_in.inputs if inputs is None else inputs
-        budget = built_in.budget if budget is None else budget
-    space = Inputs.of(inputs or {}, correlation)
+    variables, budget = inputs_and_budget(simulator, inputs, budget)
+    space = Inputs.of(variables, correlation)
     chosen = {key: others.get(key, "auto") for key in ("model", "design", "replicates")}
     chosen |= {key: others.get(key) for key in ("tolerance", "seed")}
     settings = checked_settings(space, budget=budget, least_budget=2, **chosen)

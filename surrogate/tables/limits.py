@@ -3,7 +3,6 @@
 from surrogate.errors import InputError
 
 MOST_ROWS = 1_000_000
-MOST_VALUES_A_RUN = 1_000_000  # in one output
 MOST_VALUES = 250_000_000  # in a file of arrays
 MOST_TEXT_BYTES = 256_000_000
 MOST_WORKBOOK_BYTES = 100_000_000  # unpacked

@@ -12,7 +12,7 @@ from surrogate.arrays import Array, Mask, Matrix
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.inputs.distributions import MOST_COLUMNS
-from surrogate.runs import Axis, Outcome
+from surrogate.runs import MOST_VALUES_A_RUN, Axis, Outcome
 from surrogate.tables import inference, limits
 from surrogate.tables.points import points_from
 from surrogate.tables.roles import Roles, roles_in, status_words
@@ -120,7 +120,7 @@ def _outcomes(roles: Roles, points: Matrix, say: Say) -> list[Outcome]:
     declared = _declared_failed(roles)
     for name, column in roles.outputs.items():
         size = math.prod(column.cells.shape[1:])
-        limits.check_limit(column.where(), size, limits.MOST_VALUES_A_RUN, "values in a run")
+        limits.check_limit(column.where(), size, MOST_VALUES_A_RUN, "values in a run")
         if not size:
             raise InputError(f"{column.where()} has no values.")
         # A run that is marked as failed may have anything in its outputs' cells.

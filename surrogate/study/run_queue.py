@@ -16,7 +16,7 @@ from surrogate.study.watch import FIRST_FAILURES, FailureWatch
 _SAVE_EVERY = 2.0  # seconds
 
 
-class Dispatcher:
+class RunQueue:
     """Each pending run is queued here, in flight on the executor, or left to an earlier build."""
 
     def __init__(self, planner: Planner, executor: Executor) -> None:
