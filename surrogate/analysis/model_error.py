@@ -16,6 +16,7 @@ import numpy as np
 
 from surrogate.analysis.response import BLOCK_ENTRIES, Response
 from surrogate.arrays import Integers, Mask, Matrix, Vector
+from surrogate.numerics.groups import nearest_rows
 
 EDGE_RUNS = 4  # the runs nearest a failure region, which show how densely its edge was tried
 
@@ -108,9 +109,7 @@ def _metric(response: Response, x: Matrix) -> Matrix:
 def _nearest_run(response: Response, x: Matrix, metric: Matrix) -> Integers:
     runs = response.inputs.scaling(response.points) @ metric
     seen = response.inputs.scaling(x) @ metric
-    lengths = np.einsum("ij,ij->i", runs, runs) / 2
-    pieces = np.array_split(seen, 1 + len(seen) * len(runs) // BLOCK_ENTRIES)
-    return np.concatenate([(lengths - piece @ runs.T).argmin(axis=1) for piece in pieces])
+    return nearest_rows(seen, runs, BLOCK_ENTRIES)
 
 
 def _safe(response: Response, nearness: Vector) -> Mask:

@@ -19,6 +19,7 @@ import numpy as np
 from surrogate.analysis.mixing import Mixer
 from surrogate.analysis.response import BLOCKS, Response
 from surrogate.arrays import Array, Mask, Matrix
+from surrogate.numerics.blocks import in_blocks
 
 Group: TypeAlias = tuple[int, ...]
 
@@ -110,8 +111,7 @@ class PickFreeze:
 
     def _values(self, x: Matrix) -> Matrix:
         """In pieces that stay in the processor's cache."""
-        pieces = [self.model(x[start : start + 1024]) for start in range(0, len(x), 1024)]
-        return np.asarray(np.vstack(pieces) - self._origin)
+        return np.asarray(in_blocks(self.model, x, 1024) - self._origin)
 
     def _mixed(
         self,

@@ -11,7 +11,6 @@ from surrogate.analysis.estimate import estimate
 from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
-from surrogate.models.auto import FittedAuto
 from surrogate.models.base import FittedModel
 from surrogate.models.failures import FailureRegion
 from surrogate.models.outputs import FittedOutput
@@ -40,7 +39,7 @@ class Response:
     @cached_property
     def models(self) -> list[FittedModel]:
         """The components, with the model that an automatic one chose in its place."""
-        return [c.chosen if isinstance(c, FittedAuto) else c for c in self.output.components]
+        return [component.chosen for component in self.output.components]
 
     @property
     def leading(self) -> int:

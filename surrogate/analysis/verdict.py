@@ -3,6 +3,7 @@
 import numpy as np
 
 from surrogate.analysis.statistics import Statistics
+from surrogate.tables.spelling import joined
 
 # The greatest error that earns each grade, and what such a model is good for.
 GRADES = (
@@ -58,17 +59,16 @@ def what_matters(statistics: Statistics) -> str:
         return f"{names[0]} is the only input."
     if not np.nan_to_num(total).any():
         return f"The model has found no input that changes {statistics.name}."
-    inputs, failures = statistics.response.inputs, statistics.response.failures
-    dependent = inputs.correlation is not None or failures is not None
     share = np.maximum(first, total)
     count = int(np.clip(np.count_nonzero(share >= max(0.05, share[0] / 10)), 1, MOST_NAMED))
     leading = [f"{name} ({percent(s)})" for name, s in zip(names[:count], share, strict=False)]
     sentences = [
-        f"{statistics.name} depends most on {_listed(leading)}, by the share of its variance that "
+        f"{statistics.name} depends most on {joined(leading)}, by the share of its variance that "
         f"{'each' if count > 1 else 'this input'} has a part in."
     ]
-    if dependent:
-        cause = "the failure region" if inputs.correlation is None else "correlation"
+    if statistics.response.dependent:
+        correlated = statistics.response.inputs.correlation is not None
+        cause = "correlation" if correlated else "the failure region"
         sentences.append(f"Shares can overlap, since {cause} ties the inputs together.")
     elif (joint := 1 - first.sum()) > 0.05 and (total - first).sum() > joint:
         sentences.append(f"About {percent(joint)} comes from inputs acting together.")
@@ -80,11 +80,7 @@ def what_matters(statistics: Statistics) -> str:
             for name, bound in zip(names[count:], high[count:], strict=True)
             if bound < NEGLIGIBLE
         ]:
-            who = _listed(idle) if len(idle) <= MOST_NAMED else f"{len(idle):,} inputs"
+            who = joined(idle) if len(idle) <= MOST_NAMED else f"{len(idle):,} inputs"
             verb = "each account" if len(idle) > 1 else "accounts"
             sentences.append(f"{who} {verb} for under 1%.")
     return " ".join(sentences)
-
-
-def _listed(items: list[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

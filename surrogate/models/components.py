@@ -39,7 +39,7 @@ class Remainder:
 
 
 @dataclass(frozen=True, eq=False)
-class Compression:
+class PrincipalComponents:
     """The principal components of a long output, from `table` (n, size) with a row for each run.
 
     `group` gives each run's place among the distinct points, and `first` each point's first run.
@@ -51,7 +51,7 @@ class Compression:
     filtered: Filtered | None = None  # set if white noise was taken out of `table`
 
     @classmethod
-    def of(cls, table: Matrix, first: Integers, group: Integers) -> "Compression":
+    def of(cls, table: Matrix, first: Integers, group: Integers) -> "PrincipalComponents":
         plain, changing = cls(table, first, group), varies(table)
         if plain.exact or (filtered := low_passed(table[:, changing])) is None:
             return plain

@@ -10,6 +10,7 @@ from surrogate.inputs.space import Scaling
 from surrogate.numerics.groups import equal_rows
 from surrogate.numerics.regions import ONE, PURITY, Side, marked_region, within
 from surrogate.saved import Saved
+from surrogate.tables.spelling import joined
 
 SEARCHED = 1500  # runs beyond this many move a boundary too little to be worth the time
 SHARE_SAMPLE = 4096
@@ -125,14 +126,14 @@ class _Wording:
     def _plane(self, side: Side) -> str:
         order = np.argsort(-np.abs(side.weights))
         named = [self._leaning(side.terms[t, 0], side.weights[t] > 0) for t in order[:MOST_NAMED]]
-        return f"{_listed(named)}, taken together{_others(len(order))}"
+        return f"{joined(named)}, taken together{_others(len(order))}"
 
     def _quadric(self, side: Side) -> str:
         used = np.unique(side.terms[:, 0])
         weight = np.bincount(side.terms[:, 0], np.abs(side.weights))[used]
         columns = list(dict.fromkeys(self.features.columns[used[np.argsort(-weight)]].tolist()))
         named = sorted(columns[:MOST_NAMED])
-        names = _listed([self.inputs.columns[column] for column in named]) + _others(len(columns))
+        names = joined([self.inputs.columns[column] for column in named]) + _others(len(columns))
         inside = side.holds(self.features(self.points))
         middle = np.median(self.points[inside & self.failed], axis=0)
         squares = side.weights[side.terms[:, 0] == side.terms[:, 1]]
@@ -158,10 +159,6 @@ class _Wording:
         scaling = self.inputs.scaling
         spread = scaling.scale[column] * (value if scaling.logged[column] else 1.0)
         return f"{value:.{int(np.log10(max(abs(value) / spread, 1))) + 3}g}"
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else items[0]
 
 
 def _others(count: int) -> str:

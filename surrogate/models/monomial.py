@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
-from surrogate.errors import InputError, TooFewRunsError
+from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, FittedModel, Model, Observations
 from surrogate.numerics.few_columns import few_columns
@@ -85,17 +85,13 @@ class Monomial(Model):
 
     def check(self, inputs: Inputs, points: int) -> None:
         if points < FEWEST_POINTS:
-            raise InputError(
-                f"A monomial needs runs at {FEWEST_POINTS} different points or more, and the "
-                f"budget allows {points}. Raise the budget."
+            raise TooFewRunsError(
+                f"A monomial needs runs at {FEWEST_POINTS} different points or more, and there "
+                f"are {points}. Raise the budget, or give more runs."
             )
 
     def fit(self, data: Observations, context: FitContext) -> FittedMonomial:
-        if len(data.y) < FEWEST_POINTS:
-            raise TooFewRunsError(
-                f"A monomial needs runs at {FEWEST_POINTS} different points or more, "
-                f"and has {len(data.y)}."
-            )
+        self.check(data.inputs, len(data.y))
         unit = float(np.abs(data.y).max()) or 1.0  # so that no square overflows
         found = _search(replace(data, y=data.y / unit))
         return _assessed(data, found, unit)
@@ -232,7 +228,7 @@ def _assessed(data: Observations, found: _Found, unit: float) -> FittedMonomial:
 
 def _misfit_share(data: Observations, found: _Found, unit: float) -> float:
     """The share of the residuals' variance that is the formula's fault, and not noise."""
-    fit, freedom = found.fit, int(np.sum(data.count - 1))
+    fit, freedom = found.fit, data.repeats
     if data.noise == 0 or fit.variance == 0:
         return 1.0
     repeated = np.sum(data.scatter / (unit * fit.scale) ** 2 / fit.count) / fit.variance
@@ -257,9 +253,8 @@ def _formula(inputs: Inputs, coefficient: float, exponents: Vector, odd: Mask) -
         if inputs.range[0, j] < 0 and exponent % 2 != odd[j]:
             parts += [f"sign({name})"] * int(odd[j])
             name = f"|{name}|"
-        if (fraction := Fraction(exponent).limit_denominator(3)).denominator == 3 and float(
-            fraction
-        ) == exponent:
+        fraction = Fraction(exponent).limit_denominator(3)
+        if fraction.denominator == 3 and float(fraction) == exponent:
             parts.append(f"{name}^({fraction})")
         else:
             parts.append(name if exponent == 1 else f"{name}^{exponent:.6g}")

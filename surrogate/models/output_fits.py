@@ -8,7 +8,7 @@ import numpy as np
 
 from surrogate.arrays import Matrix, Vector
 from surrogate.models.base import Effort, FittedModel
-from surrogate.models.components import UNPREDICTABLE, Compression
+from surrogate.models.components import UNPREDICTABLE, PrincipalComponents
 from surrogate.models.constant import FittedConstant, varies
 
 # The variance that compression may lose, as a share of the components' own squared error.
@@ -77,7 +77,7 @@ class CompressedFit:
     """
 
     def __init__(
-        self, compression: Compression, before: Parts | None, effort: Effort, thrifty: bool
+        self, compression: PrincipalComponents, before: Parts | None, effort: Effort, thrifty: bool
     ) -> None:
         self.compression, self.effort, self.thrifty = compression, effort, thrifty
         self.signs = np.ones(len(compression.basis))

@@ -9,7 +9,7 @@ from surrogate.arrays import Array, Matrix, Vector
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, FittedModel, Model, Observations, map_here
-from surrogate.models.components import Compression, fitted_separately
+from surrogate.models.components import PrincipalComponents, fitted_separately
 from surrogate.models.constant import FittedConstant
 from surrogate.models.failures import FailureRegion, failure_region
 from surrogate.models.output_fits import CompressedFit, Job, Parts, Rounds, fit_separately
@@ -189,7 +189,7 @@ def fit_surrogate(
         if fitted_separately(table, any(a.values is not None for a in runs.axes.get(name, ()))):
             rounds[name] = fit_separately(table, len(first), before, context.effort)
         else:
-            compression = Compression.of(table, first, group)
+            compression = PrincipalComponents.of(table, first, group)
             rounds[name] = CompressedFit(compression, before, context.effort, thrifty).rounds()
 
     observe = partial(Observations.of, inputs, points, weight=runs.weight[done], failures=failures)

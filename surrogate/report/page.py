@@ -19,7 +19,7 @@ from surrogate.analysis import verdict
 from surrogate.analysis.plots.behaviour import MOST_BARS
 from surrogate.analysis.plots.gallery import MOST_CURVES, leading_ridge
 from surrogate.analysis.statistics import Statistics
-from surrogate.errors import InputError
+from surrogate.errors import check_destination
 from surrogate.inputs import MultivariateNormal
 from surrogate.report.findings import Findings, Questions
 from surrogate.result import Result
@@ -48,10 +48,7 @@ def write_report(
     store = result.store and result.store.resolve()
     name = store.name.removesuffix(".zarr") if store else "surrogate"
     path = Path(file or (store.parent if store else Path()) / f"{name}.html").expanduser()
-    if not path.parent.is_dir():
-        raise InputError(f"{path} cannot be written: there is no folder {path.parent}.")
-    if store and store in path.resolve().parents:
-        raise InputError(f"{path} lies inside the store. Write the report somewhere else.")
+    check_destination(path, [store] if store else [])
     path.write_text(render(result, outputs, title or name), encoding="utf-8")
     return path
 

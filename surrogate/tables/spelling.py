@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 _MISSING = re.compile(
@@ -87,3 +87,8 @@ def quoted(cell: Any) -> str:
 def listed(names: Iterable[Any], most: int = 8) -> str:
     shown = [quoted(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return f"{', '.join(phrases[:-1])} and {phrases[-1]}" if len(phrases) > 1 else phrases[0]

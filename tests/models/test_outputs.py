@@ -12,7 +12,7 @@ from benchmarks.outputs import front, noisy, ringing
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Model, map_here
-from surrogate.models.components import Compression
+from surrogate.models.components import PrincipalComponents
 from surrogate.models.outputs import fit_surrogate
 from surrogate.numerics.hiss import low_passed
 from surrogate.numerics.principal import principal_directions
@@ -118,7 +118,7 @@ def test_the_stated_loss_is_that_of_runs_which_the_basis_has_not_seen(count, kep
     losses = []
     for x in np.random.default_rng(0).random((20, count, 3)):
         order = np.arange(count)
-        compression = Compression.of(front(x), order, order)
+        compression = PrincipalComponents.of(front(x), order, order)
         basis = compression.basis[:kept]
         left = [front(where) - compression.centre for where in (x, ELSEWHERE)]
         seen, unseen = (np.mean((y - y @ basis.T @ basis) ** 2) for y in left)

@@ -88,4 +88,4 @@ class Plots:
 def leading_ridge(statistics: Statistics) -> FittedRidge | None:
     """The output's greatest component, if that is a ridge."""
     leading = statistics.response.models[statistics.response.leading]
-    return leading if isinstance(leading, FittedRidge) and leading.rank else None
+    return leading if isinstance(leading, FittedRidge) else None
