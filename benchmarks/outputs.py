@@ -1,10 +1,8 @@
 """Time series and failure regions: `python -m benchmarks.outputs [PART ...]`.
 
-The parts are errors, time, memory and failures.
+The parts are errors, timing, memory and failures.
 """
 
-import resource
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import surrogate as sg
+from benchmarks.harness import QUIET, peak_megabytes, run_parts
 from surrogate.arrays import Mask, Matrix, Vector
 from surrogate.inputs import Inputs
 from surrogate.models.failures import failure_region
@@ -45,11 +44,9 @@ def unit_inputs(dimension: int) -> dict[str, Any]:
     return {"x": sg.Uniform(0, 1, size=dimension)}
 
 
-def build(simulator: Callable[..., Any], dimension: int, budget: int, **settings: Any) -> Any:
+def build(simulator: Callable[..., Any], dimension: int, budget: int) -> Any:
     inputs = unit_inputs(dimension)
-    return sg.build(
-        simulator, inputs, budget=budget, executor="inline", store=False, progress=False, **settings
-    )
+    return sg.build(simulator, inputs, budget=budget, **QUIET)
 
 
 def noisy(series: Callable[[Matrix], Matrix], kind: str) -> Callable[..., Vector]:
@@ -93,7 +90,7 @@ def timing() -> None:
 
 def memory() -> None:
     result = build(lambda x: ringing(x[None], 20_000)[0], 3, 200)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    peak = peak_megabytes()
     print(f"20,000 values by 200 runs: error {result.error:.2g}, peak memory {peak:.0f} MB")
 
 
@@ -147,6 +144,4 @@ def failures() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"memory": memory, "errors": errors, "time": timing, "failures": failures}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    run_parts(memory, errors, timing, failures)

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import surrogate as sg
+from benchmarks.harness import IMAGES, QUIET
 from surrogate.report.page import write_report
 
 QUIET_BROWSER = [
@@ -51,10 +52,8 @@ def chromium(page: Path, *options: str) -> str:
 
 
 if __name__ == "__main__":
-    result = sg.build(
-        beam, INPUTS, budget=90, tolerance=1e-4, executor="inline", store=False, progress=False
-    )
-    image = Path(__file__).parents[1] / "docs" / "images" / "report.png"
+    result = sg.build(beam, INPUTS, budget=90, tolerance=1e-4, **QUIET)
+    image = IMAGES / "report.png"
     with tempfile.TemporaryDirectory() as folder:
         page = write_report(result, Path(folder) / "beam.html", title="Cantilever beam")
         chromium(page, "--window-size=1040,2120", f"--screenshot={image}")

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from surrogate.arrays import Array, Matrix, Vector
+from surrogate.inputs import Inputs, Uniform
 
 LINKS: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "T1": (1, lambda u: np.tanh(u[0])),
@@ -74,3 +75,7 @@ class Problem:
         """The sine of the largest angle between a true direction and the span of `directions`."""
         missed = self.directions - self.directions @ directions.T @ directions
         return float(np.linalg.norm(missed, 2))
+
+
+def cube(dimension: int) -> Inputs:
+    return Inputs.of({"x": Uniform(-1, 1, size=dimension)})

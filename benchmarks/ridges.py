@@ -10,9 +10,8 @@ import numpy as np
 
 import surrogate as sg
 from benchmarks.harness import IMAGES, QUIET, run_parts, timed
-from benchmarks.ridge_problems import LINKS, NOT_RIDGES, Problem
+from benchmarks.ridge_problems import LINKS, NOT_RIDGES, Problem, cube
 from surrogate.designs.stencil_paper import pairs_on_sphere
-from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
 from surrogate.numerics.dantzig import Measurements, dantzig_gradients
 from surrogate.numerics.gradient_products import gradient_directions
@@ -20,10 +19,6 @@ from surrogate.numerics.gradient_products import gradient_directions
 SEEDS = range(10)
 RANDOM_RUNS = dict(zip(LINKS, (150, 250, 200, 400, 350), strict=True))
 NOISY_RUNS = {0.01: (250, 300, 400, 600, 650), 0.1: (300, 350, 500, 650, 800)}
-
-
-def cube(dimension: int) -> Inputs:
-    return Inputs.of({"x": sg.Uniform(-1, 1, size=dimension)})
 
 
 def build(simulator: Callable[..., float], dimension: int, **settings: Any) -> Any:

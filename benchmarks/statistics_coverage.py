@@ -13,6 +13,7 @@ import uqtestfuns
 from scipy.stats import qmc
 
 import surrogate as sg
+from benchmarks.harness import QUIET
 from benchmarks.problems import PROBLEMS, Problem
 from surrogate.analysis.statistics import estimates_in
 
@@ -62,9 +63,7 @@ def build(problem: Problem, model: str, study: str, seed: int) -> sg.Result:
         budget=runs(len(problem.inputs)),
         model=model,
         seed=seed,
-        executor="inline",
-        store=False,
-        progress=False,
+        **QUIET,
     )
 
 

@@ -4,19 +4,17 @@ python -m benchmarks.statistics_salib [runs | speed]
 """
 
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from SALib.analyze.sobol import analyze
 from SALib.sample.sobol import sample
 
 import surrogate as sg
+from benchmarks.harness import QUIET, timed
 from benchmarks.problems import PROBLEMS, Array, Problem
 
-QUIET: dict[str, Any] = {"executor": "inline", "store": False, "progress": False}
 SEEDS = range(1, 11)
 SPEED_CASES = [
     ("Ishigami", "gaussian_process", 100),
@@ -43,8 +41,8 @@ def salib(
     return np.array([found["S1"], found["ST"]])
 
 
-def ours(result: sg.Result, **options: Any) -> Array:
-    return np.asarray(result.sobol(**options)[["first", "total"]].to_array())
+def ours(result: sg.Result) -> Array:
+    return np.asarray(result.sobol()[["first", "total"]].to_array())
 
 
 def ishigami_runs() -> None:
@@ -70,12 +68,6 @@ def ishigami_runs() -> None:
             for s in SEEDS
         ]
         row("SALib", 5 * count, found)
-
-
-def timed(work: Callable[..., Array], *arguments: Any) -> tuple[float, Array]:
-    start = time.process_time()
-    found = work(*arguments)
-    return time.process_time() - start, found
 
 
 def speed(name: str, model: str, budget: int) -> None:

@@ -3,19 +3,15 @@
 python -m benchmarks.statistics_scale
 """
 
-import resource
 import subprocess
 import sys
-import time
-from typing import Any
 
 import numpy as np
 import xarray
 
 import surrogate as sg
+from benchmarks.harness import QUIET, peak_megabytes, timed
 from surrogate.report.page import write_report
-
-QUIET: dict[str, Any] = {"executor": "inline", "store": False, "progress": False}
 
 
 def many_inputs(correlated: bool) -> sg.Result:
@@ -58,10 +54,8 @@ QUESTIONS = {
 def measure(case: str) -> None:
     result, cells = CASES[case](), []
     for ask in QUESTIONS.values():
-        start = time.process_time()
-        ask(result)
-        cells.append(f"{time.process_time() - start:.1f}")
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        cells.append(f"{timed(ask, result)[0]:.1f}")
+    megabytes = peak_megabytes()
     print(f"| {case} | {' | '.join(cells)} | {megabytes:.0f} |")
 
 

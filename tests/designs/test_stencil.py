@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import surrogate as sg
-from benchmarks.ridge_problems import Problem
-from benchmarks.ridges import cube, dantzig_error, exact_budget, largest_line_error
+from benchmarks.ridge_problems import Problem, cube
+from benchmarks.ridges import dantzig_error, exact_budget, largest_line_error
 
 
 def build(simulator, dimension, budget, **settings):

@@ -4,15 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surrogate as sg
+from benchmarks.ridge_problems import cube
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations, map_here
 
 SQUARE = Inputs.of({"x": sg.Uniform(-1, 1, size=2)})
-
-
-def cube(dimension):
-    return Inputs.of({"x": sg.Uniform(-1, 1, size=dimension)})
 
 
 def smooth(x):

@@ -8,15 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surrogate as sg
-from benchmarks.ridge_problems import Problem
+from benchmarks.ridge_problems import Problem, cube
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
 from surrogate.models.ridge_error import misfit_share
-
-
-def cube(dimension):
-    return Inputs.of({"x": sg.Uniform(-1, 1, size=dimension)})
 
 
 def observed(problem, runs):
