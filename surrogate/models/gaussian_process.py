@@ -10,7 +10,6 @@ from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Model, Observations
 from surrogate.models.process_encoding import Encoding
 from surrogate.models.process_fitted import FittedProcess
-from surrogate.numerics.process.calibration import search_optimism
 from surrogate.numerics.process.evolution import Evolution, starting_kernels
 from surrogate.numerics.process.link import Link
 from surrogate.numerics.process.plateau import plateau_bounds, uncovered
@@ -50,8 +49,6 @@ class GaussianProcess(Model):
         search = self.search and n >= min(10 + 2 * d, 30)
         with np.errstate(all="ignore"):  # a trial step may overflow; its cost is then infinite
             fitted = _fitted(data, context, search)
-        optimism = search_optimism(n if search and fitted.noise < fitted.rmse else 2 * n)
-        fitted = fitted.with_rmse(optimism * fitted.rmse)
         # With very few runs, the choice of kernel and of columns rests on each of them.
         doubt = min(2 - n / (8 + 4 * np.log2(1 + d)), 1)
         if doubt <= 0 or context.effort != "thorough":

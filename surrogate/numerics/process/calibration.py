@@ -50,7 +50,7 @@ class Calibration(Saved):
 def jump_doubt(posterior: Posterior, at: Projection) -> Vector:
     """The squared error at points that lie in an unobserved gap across a steep fold.
 
-    If much of the output's range is crossed in such a gap, the smooth ramp that the model draws
+    If much of the output's range is crossed in such a gap, and little beside it, the model's ramp
     there may be a jump anywhere in it, and no held-out residual would show that.
     """
     kernel, doubt = posterior.kernel, np.zeros(len(at.mean))
@@ -58,22 +58,25 @@ def jump_doubt(posterior: Posterior, at: Projection) -> Vector:
     for column in len(kernel.bends) + np.flatnonzero(steep):
         seen, moved, sides = np.sort(posterior.features[:, column]), at.features.copy(), []
         place = np.searchsorted(seen, at.features[:, column])
-        for neighbour in (place - 1, place):
-            moved[:, column] = seen.take(neighbour, mode="clip")
+        for step in (-4, -1, 0, 3):
+            moved[:, column] = seen.take(place + step, mode="clip")
             g = posterior.mean + kernel.covariance(moved, posterior.features) @ posterior.weights
             sides.append(posterior.output(g) - posterior.output(at.mean))
-        wide = np.abs(sides[1] - sides[0]) > 0.2
-        doubt += wide * np.abs(sides[0] * sides[1])
+        far_below, below, above, far_above = sides
+        beside = np.abs(below - far_below) + np.abs(far_above - above)
+        inside = (place >= 4) & (place + 3 < len(seen))
+        doubt += (inside & (np.abs(above - below) > 0.2 + beside)) * np.abs(below * above)
     return doubt
 
 
-def search_optimism(observations: int) -> float:
-    """The factor by which held-out residuals understate the error after a search for a kernel.
+def optimism(fit: Fit) -> float:
+    """The factor by which held-out residuals understate the error.
 
-    Holding out refits the kernel's parameters, but not the choice of its structure. The factor is
-    measured, on the tuning problems of benchmarks/problems.py.
+    Holding out refits the kernel's parameters only to first order, and not its structure, which
+    matters more the larger the share of the observations that the kernel uses up. The constant
+    is measured, on the core and tuning problems of benchmarks/problems.py.
     """
-    return min(1 + 32 / observations, 1.7)
+    return float(2.3 ** np.mean(1 - fit.honest_precision / fit.precision))
 
 
 def evened(squared_error: Vector, mean: float) -> Vector:

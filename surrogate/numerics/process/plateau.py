@@ -22,7 +22,9 @@ def plateau_bounds(y: Vector) -> Vector:
     ties = np.sum(y[:, None] == ends, axis=0)
     flat = ties >= max(4, len(y) / 25)
     few_values = len(np.unique(y)) < max(8, (len(y) - ties.sum()) / 2)
-    return np.where(flat & (not few_values), ends, [-np.inf, np.inf])
+    # Among a few levels nothing smooth lies behind a plateau, but predictions still stop at it.
+    just_past = 1e-9 * np.array([-1, 1]) * few_values
+    return np.where(flat, ends + just_past, [-np.inf, np.inf])
 
 
 def uncovered(kernel: Kernel, observed: Sample, steps: int = 0) -> Sample:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.numerics.process.calibration import Calibration, jump_doubt
+from surrogate.numerics.process.calibration import Calibration, jump_doubt, optimism
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.plateau import uncovered
 from surrogate.numerics.process.population import Population, conditioned, white_is_noise
@@ -61,6 +61,7 @@ def solve(
         squared = float(shares @ seen)
     # Noise hides faint structure from the model, about as much as ten more parameters would fit.
     squared += 10 * noise_share * _white(lead) / float(observed.count.sum())
+    squared *= optimism(lead) ** 2
     calibration = calibration.scaled(squared / modelled)
     squared += float(jump_doubt(lead, at).mean())
     return Solution(
