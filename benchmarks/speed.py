@@ -20,7 +20,7 @@ import surrogate as sg
 from surrogate.export.c import to_c
 from surrogate.report.page import write_report
 
-INPUTS = {name: (1, 2) for name in "abcde"}
+INPUTS = dict.fromkeys("abcde", (1, 2))
 QUIET = {"executor": "inline", "progress": False}
 STUDY = """
 executor = "inline"
