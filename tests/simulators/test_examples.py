@@ -42,6 +42,12 @@ def true_error(predicted, truth):
     return np.sqrt(np.mean((predicted - truth) ** 2) / truth.var(axis=0).mean())
 
 
+@pytest.mark.parametrize(("name", "rank"), [("wall", 1), ("shaft", 2)])
+def test_the_ridge_examples_find_their_hidden_directions(name, rank):
+    result = built(name, store=False)
+    assert (result.model().rank, result.stop_reason) == (rank, "tolerance")
+
+
 @needs("ngspice")
 def test_the_ngspice_transient_is_the_step_response_of_an_rlc_circuit():
     def response(points):
