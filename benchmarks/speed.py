@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 
 import surrogate as sg
+from benchmarks.harness import QUIET, run_parts
 from surrogate.export.c import to_c
 from surrogate.report.page import write_report
 
 INPUTS = dict.fromkeys("abcde", (1, 2))
-QUIET = {"executor": "inline", "progress": False}
 STUDY = """
 executor = "inline"
 [inputs]
@@ -60,7 +60,9 @@ def feature_times(folder: Path, runs: int, points: int) -> dict[str, tuple[float
     save(table, np.c_[x, simulator(*x.T)][:runs], header=",".join([*INPUTS, "y"]))
     features = {
         "build": (
-            lambda: sg.build(simulator, INPUTS, budget=runs, store=folder / "api.zarr", **QUIET),
+            lambda: sg.build(
+                simulator, INPUTS, budget=runs, **QUIET | {"store": folder / "api.zarr"}
+            ),
             ["build", study, f"--budget={runs}"],
         ),
         "status": (lambda: str(sg.load(store)), ["status", store]),
@@ -107,7 +109,7 @@ def predictions(runs: int = 200) -> None:
     peer = GaussianProcessRegressor(kernel, optimizer=None).fit(x[:runs], simulator(*x[:runs].T))
     predictors = {"scikit-learn": peer.predict}
     for model in ("auto", "gaussian-process", "polynomial", "ridge", "monomial"):
-        settings = {"model": model, "design": "sobol", "store": False}
+        settings = {"model": model, "design": "sobol"}
         predictors[model] = sg.build(simulator, INPUTS, budget=runs, **settings, **QUIET).predict
     print("| Model | 100,000 points, s | Peak memory, MB | One point, µs |")
     for name, predict in predictors.items():
@@ -126,6 +128,4 @@ def peers() -> None:
 
 
 if __name__ == "__main__":
-    for part in (features, imports, predictions, peers):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_parts(features, imports, predictions, peers)

@@ -149,7 +149,8 @@ class Survey:
         return Subspace(scaling, directions, left)
 
     def _asked(self, stage: int) -> Mask:
-        return Kind.PROBE.among(self.state.runs.tag) & (stage_of(self.state.runs.tag) == stage)
+        tags = self.state.runs.tag
+        return Kind.PROBE.among(tags) & np.equal(stage_of(tags), stage)
 
     def _probed(self, stage: int, scaling: Scaling, slope: float) -> tuple[Integers, Vector]:
         """The finished probes, and each one's estimate of the unexplained slope, over `slope`."""
@@ -291,7 +292,9 @@ class Survey:
 
     def _can_afford(self, rank: int) -> bool:
         linked = np.sum(Kind.LINK.among(self.state.runs.tag))
-        return self.state.remaining >= max(self._gradient_cost(rank) - linked, self._smooth.sum())
+        return bool(
+            self.state.remaining >= max(self._gradient_cost(rank) - linked, self._smooth.sum())
+        )
 
     def _off_plateau(self, count: int, directions: Matrix, scaling: Scaling) -> Batch:
         """More centres, which lie nearer along `directions` to a sloping one than to a flat one."""

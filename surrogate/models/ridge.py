@@ -147,7 +147,7 @@ class Ridge(Model):
                 fit = polish(search.data, fit, self.refine)
             projection = fit.guess.metric @ fit.guess.directions
             if factor is not None:
-                projection = np.linalg.solve(factor.T, projection.T).T
+                projection = np.linalg.solve(factor.T, projection.T).T.astype(float)
             found = fit, scaling, projection
             models.append(kernel_ridge(data, search.data, anchor, *found, reference))
         # The evidence judges a fit among the runs, and the stated error beyond them as well.
@@ -170,7 +170,7 @@ class Ridge(Model):
         z, factor = scaling(data.x), data.inputs.copula_factor
         mean, unit = standard_units(data.y, anchor)
         if factor is not None:
-            z = np.linalg.solve(factor, z.T).T
+            z = np.linalg.solve(factor, z.T).T.astype(float)
         count = data.count.astype(float) if data.noise else np.ones(len(z))
         # A few repeats may overstate the noise, and a search must not stop on that.
         noise = (data.noise or 0.0) / unit * (1.1 if data.repeats >= 10 else 0.3)

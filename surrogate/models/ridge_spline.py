@@ -55,7 +55,7 @@ def distinct_knots(t: Vector) -> Integers:
     order = np.argsort(t)
     gaps = np.diff(t[order])
     beside = np.maximum(np.append(gaps[1:], 0), np.append(0, gaps[:-1]))
-    return order[np.append(True, gaps > np.maximum(0.02 * beside, 1e-9))]
+    return np.asarray(order[np.append(True, gaps > np.maximum(0.02 * beside, 1e-9))])
 
 
 def interpolation_error(knots: Vector, values: Vector) -> Vector:
@@ -127,8 +127,8 @@ def spline_ridge(
     held_out = model.predict(data.x)
     # Leaving a knot out doubles the spacing, and the error grows as its fourth power.
     held_out[placed] += 16 * model.piece_error[1:]
-    between = np.mean(model.spread(reference) ** 2)
-    misfit = max(np.mean((held_out - data.y)[checks] ** 2) - between, 0)
+    between = float(np.mean(model.spread(reference) ** 2))
+    misfit = max(float(np.mean((held_out - data.y)[checks] ** 2)) - between, 0)
     return replace(
         model,
         rmse=float(np.sqrt(between + misfit)),

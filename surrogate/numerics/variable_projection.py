@@ -284,7 +284,7 @@ def _basis(data: Differences, u: Matrix, guess: Guess) -> LinkBasis:
 
 
 def _thinned(points: Matrix, most: int) -> Matrix:
-    return points[np.linspace(0, len(points) - 1, min(most, len(points))).astype(int)]
+    return points.take(np.linspace(0, len(points) - 1, min(most, len(points))).astype(int), axis=0)
 
 
 def _solve(gram: Matrix, moments: Vector, penalty: float) -> Vector:

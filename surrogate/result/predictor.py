@@ -66,7 +66,7 @@ class Predictor:
     def outside(self, points: Any) -> Mask:
         """Where the stated error does not hold: out of the inputs' range, or where runs fail."""
         x = points_of(self.inputs, points)
-        outside: Mask = self._beyond(x).any(axis=1)
+        outside = np.asarray(self._beyond(x).any(axis=1))
         failures = self.surrogate.failures
         return outside if failures is None else outside | failures.contains(x)
 
@@ -90,7 +90,7 @@ class Predictor:
             row, column = np.argwhere(beyond)[0]
             low, high = (limit[0, column] for limit in self._limits)
             _warn(
-                beyond.any(axis=1),
+                np.asarray(beyond.any(axis=1)),
                 f"outside the inputs' range ({self.inputs.columns[column]} = {x[row, column]:g} "
                 f"is not within {low:.5g} to {high:.5g})",
             )
