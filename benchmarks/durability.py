@@ -1,6 +1,6 @@
 """Kill a build's driver, a worker or both at random moments, and audit the store after each.
 
-    python -m benchmarks.durability [--kills 200]
+    python -m benchmarks.durability [--kills 200] [--seed 0]
 
 The simulator logs the start and the end of every call, so the audit does not rest on the store's
 own account.
@@ -66,7 +66,8 @@ def start_build(folder: Path, *options: str) -> psutil.Popen:
 
 def await_a_run(folder: Path, driver: psutil.Popen) -> None:
     before, deadline = len(calls(folder, "end")), time.monotonic() + 120
-    while len(calls(folder, "end")) <= before:
+    # The run that ends may be one that an earlier driver started.
+    while len(calls(folder, "end")) <= before or not driver.children():
         if driver.poll() is not None or time.monotonic() > deadline:
             raise RuntimeError(f"The build made no run:\n{(folder / 'driver.log').read_text()}")
         time.sleep(0.02)
@@ -153,6 +154,8 @@ def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> dict[str, int]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for name, count in kill_repeatedly(Path(scratch), parser.parse_args().kills).items():
+        for name, count in kill_repeatedly(Path(scratch), options.kills, options.seed).items():
             print(f"{name:40}{count:8}")

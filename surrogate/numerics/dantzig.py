@@ -73,4 +73,4 @@ def dantzig_gradients(measurements: Measurements, noise: float) -> Matrix:
     with warnings.catch_warnings():  # the stated error shows whether the answer was good enough
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         problem.solve(solver=cvxpy.SCS, eps=1e-4, max_iters=2500)
-    return size * np.asarray(gradients.value).T
+    return np.asarray(size * np.asarray(gradients.value).T)
