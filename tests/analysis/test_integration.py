@@ -28,12 +28,14 @@ def model_of(function, spread=0.0):
         steps = 1e-6 * np.eye(x.shape[1])
         return np.array([(function(row + steps) - function(row - steps)) / 2e-6 for row in x])
 
-    return SimpleNamespace(
+    model = SimpleNamespace(
         predict=function,
         gradient=gradient,
         spread=lambda x: np.full(len(x), spread),
         **{"rmse": spread, "sd": 1.0, "noise": 0.0, "freedom": 10, "held_out": np.zeros(50)},
     )
+    model.chosen = model
+    return model
 
 
 def statistics_of(
