@@ -46,8 +46,7 @@ def script(settings: Slurm, run_cores: int, name: str, log: Path, arguments: Seq
         "signal": f"B:USR1@{warning(settings)}",
     }
     header = [f"--{option}={value}" for option, value in options.items() if value is not None]
-    command = [*python_module("surrogate"), *arguments]
-    command[0] = settings.python or command[0]
+    command = [*settings.python_module("surrogate"), *arguments]
     lines = [
         "#!/usr/bin/env bash",
         *(f"#SBATCH {line}" for line in [*header, "--requeue", *settings.directives]),

@@ -16,7 +16,7 @@ from pathlib import Path
 from surrogate.errors import BuildError, InputError
 from surrogate.execution.duration import seconds, spoken
 from surrogate.execution.pool import MOST_FALSE_STARTS, WORKER, Pool, reachable_address
-from surrogate.execution.processes import Detached, python_module, tail, thread_limits
+from surrogate.execution.processes import Detached, tail, thread_limits
 from surrogate.execution.queues import Queue
 from surrogate.execution.slurm import Slurm
 from surrogate.execution.ticket import Ticket
@@ -120,8 +120,7 @@ class JobPool(Pool):
             self._jobs.append(_Job(job_id, label, workers))
 
     def _script(self, ticket: Ticket, label: str, workers: int) -> list[str]:
-        command = [*python_module(WORKER), str(workers), label]
-        command[0] = self._settings.python or command[0]
+        command = [*self._settings.python_module(WORKER), str(workers), label]
         folder, log = shlex.quote(str(self._logs)), shlex.quote(str(self._logs / f"{label}.log"))
         limits = " ".join(f"{name}={value}" for name, value in thread_limits(1).items())
         return [

@@ -13,10 +13,7 @@ from typing import Any
 from surrogate.errors import BuildError
 from surrogate.execution.slurm import Slurm
 
-_DISCARD_OUTPUT = {
-    "slurm": ["--output=/dev/null", "--no-requeue"],
-    "lsf": ["-o /dev/null", "-e /dev/null"],
-}
+_DISCARD_OUTPUT = {"slurm": ["--output=/dev/null", "--no-requeue"]}
 _COMMANDS = {"slurm": "sbatch", "lsf": "bsub", "moab": "msub"}
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from surrogate.errors import InputError, suggestion, whole_number
 from surrogate.execution.duration import seconds
+from surrogate.execution.processes import python_module
 
 SYSTEMS = ("slurm", "pbs", "sge", "lsf", "moab")
 _MEBIBYTES = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024**2}
@@ -92,6 +93,11 @@ class Slurm:
         if not match or not float(match[1]):
             raise InputError(f'memory must be a size such as "4GB", and is {self.memory!r}.')
         return math.ceil(float(match[1]) * _MEBIBYTES[match[2]])
+
+    def python_module(self, name: str) -> list[str]:
+        """The command that runs one of our modules inside a job."""
+        own, *arguments = python_module(name)
+        return [self.python or own, *arguments]
 
     def job_cores(self, run_cores: int) -> int:
         if self.cores is not None and self.cores < run_cores:
