@@ -54,6 +54,8 @@ def measure_ours(problem: Problem, budget: int, noise: float, batch: int, seed: 
     )
     seconds = time.process_time() - start
     points, truth = problem.test_set()
+    if result.stop_reason == "interrupted":
+        raise SystemExit("Interrupted.")
     low, high = result.interval(points)
     return {
         "runs": budget,

@@ -88,6 +88,9 @@ class Posterior:
             matrix = kernel.covariance(features, features)
         self.white = kernel.white(features)
         matrix.flat[:: n + 1] += JITTER * matrix.diagonal() + self.white / sample.count
+        # Past this range of variances, the quietest observations alone would fix the mean.
+        if not matrix.diagonal().max() < 1e10 * matrix.diagonal().min():
+            return
         self.factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
         if failed:
             return

@@ -109,7 +109,7 @@ def change_smoothness(fit: Fit, index: int, rng: Generator) -> Kernel | None:
 def add_patch(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     """Add a term that acts only around a badly predicted point."""
     term = fit.kernel.terms[index]
-    if not 0 < len(term.columns) <= 5:
+    if not 0 < len(term.columns) <= 5 or _stepped(fit):
         return None
     patch = replace(
         term,
@@ -247,7 +247,9 @@ def _split(kernel: Kernel, index: int, groups: list[Integers]) -> Kernel | None:
     return kernel.with_term(index, fainter, *parts) if parts else None
 
 
-def _windowed(fit: Fit, index: int, columns: Integers) -> Kernel:
+def _windowed(fit: Fit, index: int, columns: Integers) -> Kernel | None:
+    if _stepped(fit):
+        return None
     term, surprise = fit.kernel.terms[index], _surprise(fit)
     wider = replace(
         term,
@@ -274,6 +276,11 @@ def _information(fit: Fit) -> list[tuple[float, Vector]]:
         (every[start], every[start + 1 : start + 1 + len(term.columns)])
         for start, term in zip(starts, fit.kernel.terms, strict=True)
     ]
+
+
+def _stepped(fit: Fit) -> bool:
+    """Whether many values tie. A window would then gain without limit by closing on them."""
+    return len(np.unique(fit.sample.y)) < 0.8 * len(fit.sample)
 
 
 def _surprise(fit: Fit) -> Vector:
