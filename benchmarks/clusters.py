@@ -53,7 +53,7 @@ def plain_client(workers, threads=1):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(
-            workers, threads_per_worker=threads, silence_logs=logging.CRITICAL, **options
+            n_workers=workers, threads_per_worker=threads, silence_logs=logging.CRITICAL, **options
         ) as cluster,
         Client(cluster) as client,
     ):
@@ -99,18 +99,17 @@ def busy(workers=32, runs=640):
     with plain_client(4, workers // 4) as client:
         share = busy_share(*built(two_seconds, runs, executor=client), workers)
         print(f"| `build`, on a given client | {share:.1%} |", flush=True)
-        for batch in (workers, 4 * workers):
-            share = busy_share(*plain_batches(client, two_seconds, runs // 2, batch), workers)
-            print(f"| `client.map` over batches of {batch} | {share:.1%} |", flush=True)
+        share = busy_share(*plain_batches(client, two_seconds, 6 * workers, workers), workers)
+        print(f"| `client.map` over batches of {workers} | {share:.1%} |", flush=True)
 
 
 def throughput(runs=20_000):
     print("| Workers | `build`, runs/s | One task a run, runs/s | Ratio |\n" + "|---" * 4 + "|")
-    for workers in (2, 4, 8):
+    for workers in (2, 4):
         fixed = {"design": "sobol", "model": sg.Polynomial(degree=2), "workers": workers}
         ours = rate(*built(one_millisecond, runs, **fixed))
         with plain_client(workers) as client:
-            plain = rate(*plain_batches(client, one_millisecond, runs // 5, 1000))
+            plain = rate(*plain_batches(client, one_millisecond, runs // 10, 1000))
         print(f"| {workers} | {ours:,.0f} | {plain:,.0f} | {ours / plain:.1f} |", flush=True)
 
 

@@ -14,7 +14,7 @@ from surrogate.runs import Outcome, Request
 
 MOST_INTERRUPTIONS = 3  # of one run, while its worker lived
 MOST_LOSSES = 10  # of workers, each while it was making the same run
-_OVERHEAD = 0.001  # seconds that a run takes beside the simulator's own
+_OVERHEAD = 0.0004  # seconds that a run takes beside the simulator's own
 
 
 class Backlog:

@@ -7,7 +7,7 @@ from surrogate.execution.base import Recorder
 from surrogate.runs import Outcome
 
 SHARED_FSYNC = 0.05  # seconds for which a short run's outcome may wait for others to be saved with
-BUNDLE = 0.25  # seconds of short runs that are sent together, since a Dask task costs about 10 ms
+BUNDLE = 0.5  # seconds of short runs that are sent together, since a Dask task costs about 10 ms
 
 
 @dataclass(frozen=True)

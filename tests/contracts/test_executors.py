@@ -32,7 +32,7 @@ def client():
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with (
-        LocalCluster(1, threads_per_worker=2, processes=False, **options) as cluster,
+        LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client

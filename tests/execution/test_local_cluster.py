@@ -188,7 +188,7 @@ def test_a_scheduler_by_address_may_start_empty_and_its_death_is_reported(tmp_pa
 
     rig = Rig(tmp_path)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
-    with LocalCluster(0, processes=False, threads_per_worker=1, **options) as cluster:
+    with LocalCluster(n_workers=0, processes=False, threads_per_worker=1, **options) as cluster:
         cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
         address = cluster.scheduler_address
         executor = open_executor(address, rig.simulator, rig.journal, workers=None, timeout=None)
@@ -202,7 +202,7 @@ def users_cluster():
     from distributed import LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
-    with LocalCluster(1, **options) as cluster, cluster.get_client() as client:
+    with LocalCluster(n_workers=1, **options) as cluster, cluster.get_client() as client:
         yield client
 
 
