@@ -63,9 +63,8 @@ class FittedMonomial(FittedModel):
         return np.asarray(np.hypot(values * relative, self.misfit * np.hypot(values, self.floor)))
 
     def describe(self) -> str:
-        return (
-            f"A monomial in {len(self.factors)} of {len(self.exponents):,} inputs: {self.formula}"
-        )
+        used = f"{len(self.factors)} of {len(self.exponents):,} inputs"
+        return f"A monomial, {self.formula}, in {used}."
 
     def advice(self) -> str | None:
         if self.suits:

@@ -125,7 +125,7 @@ def _load(reference: str, base: Path, text: bytes | None) -> Callable[..., Any]:
             raise InputError(f'{place} has no "{part}". {hint}')
         found = getattr(found, part)
     if not callable(found):
-        raise InputError(f"{reference} is a {type(found).__name__}, not a function.")
+        raise InputError(f"{reference} is not a function: its type is {type(found).__name__}.")
     return found  # type: ignore[no-any-return]
 
 

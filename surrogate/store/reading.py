@@ -41,8 +41,11 @@ def read_attributes(path: Path) -> dict[str, Any]:
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         if (path / "journal").is_dir() and (path / "status").is_dir():
             raise _damaged(path, "zarr.json cannot be read") from None
+        beside = path.parent / f"{path.stem}.zarr"
+        meant = path.is_file() and (beside / "journal").is_dir()  # given its study file or table
+        way_out = f"Did you mean {beside}?" if meant else "Name another path."
         raise InputError(
-            f"{path} is not a store of surrogate's, and was left as it is. Name another path."
+            f"{path} is not a store of surrogate's, and was left as it is. {way_out}"
         ) from None
     if version > FORMAT_VERSION:
         raise InputError(

@@ -9,6 +9,8 @@ import numpy as np
 from surrogate.runs import Runs
 
 _MOST_CAUSES = 5
+# Runs' numbers and values differ within one kind of failure, but an exit code tells kinds apart.
+_NUMBER = re.compile(r"(\bcode \d+)|[-+]?\d[\d.e+-]*")
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Tally:
         kinds: dict[str, dict[str, Any]] = {}
         for index, cause in sorted(runs.causes.items()):
             headline = cause.partition("\n")[0]
-            kind = re.sub(r"[-+]?\d[\d.e+-]*", "", headline)  # runs' numbers and values differ
+            kind = _NUMBER.sub(r"\1", headline)
             kinds.setdefault(kind, {"count": 0, "run": index, "cause": headline})["count"] += 1
         commonest = sorted(kinds.values(), key=lambda kind: -kind["count"])[:_MOST_CAUSES]
         done, failed, pending = (int(m.sum()) for m in (runs.done, runs.failed, runs.pending))

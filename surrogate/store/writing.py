@@ -124,8 +124,8 @@ class ArrayWriter:
     def _write_root(self, attributes: dict[str, Any]) -> None:
         """With every array's shape in this one file, xarray sees them all change at once."""
         members = [self._key(name) for name in attributes["arrays"]]
-        members += ["documents", *(f"documents/{k}" for k, _ in attributes["documents"].values())]
-        metadata = {
+        members += [f"documents/{key}" for key, _ in attributes["documents"].values()]
+        metadata = {"documents": _GROUP} | {
             key: json.loads((self._path / key / "zarr.json").read_bytes()) for key in members
         }
         consolidated = {"kind": "inline", "must_understand": False, "metadata": metadata}

@@ -22,7 +22,7 @@ def table_typed(inputs: Inputs, words: Sequence[str], sheet: str | None = None) 
             )
         listing = text.startswith("[") and text.endswith("]")
         values[name] = [item.strip() for item in text[1:-1].split(",")] if listing else text
-    table = Table.of(values, "The command")
+    table = Table.of(values, "The point given")
     columns = table.match(dict.fromkeys(inputs.variables, "input"))
     for name, column in columns.items():
         labels = inputs.marginals[inputs.slices[name].start].labels

@@ -105,3 +105,32 @@ def test_reading_a_store_imports_no_cluster_and_no_solver():
         "from surrogate.cli import main; main(['predict', 'oscillator.zarr', 'k=2', 'omega=1'])",
     ):
         assert not heavy & imported_by(code)
+
+
+def test_a_study_file_in_place_of_its_store_points_to_the_store():
+    run(*QUICK)
+    Path("oscillator.toml").write_text("budget = 20")
+    refusal = run("status", "oscillator.toml")
+    assert refusal.exit_code == 2
+    assert "Did you mean oscillator.zarr?" in refusal.stderr
+
+
+def test_an_empty_file_is_refused_with_no_word_of_decoding(caplog):
+    Path("empty.toml").touch()
+    assert "is empty" in run("build", "empty.toml").stderr
+    assert not caplog.records
+
+
+def test_a_build_resumes_although_the_documents_group_is_half_written():
+    run(*QUICK)
+    Path("oscillator.zarr/documents/zarr.json").write_text('{"zarr_fo')
+    assert run(*QUICK, "--budget", "24").exit_code == 0
+    assert sg.load("oscillator.zarr").overview.tally.done == 24
+
+
+def test_status_counts_failures_by_their_exit_code():
+    study = sg.Study({"a": (0, 1)}, budget=8, model="polynomial", store="s.zarr")
+    for asked, code in zip(study.ask(3), [1, 7, 1], strict=True):
+        study.tell(asked, failure=f"solver exited with code {code}. See s.runs/{asked.index}/.")
+    failures = json.loads(run("status", "s.zarr", "--json").stdout)["failures"]
+    assert [(kind["run"], kind["count"]) for kind in failures] == [(0, 2), (1, 1)]

@@ -36,7 +36,7 @@ def true_error(model, inputs, function):
 
 def test_a_power_law_is_printed_as_its_formula():
     model = fit(POSITIVE, law, 10)
-    assert model.describe().endswith("-3 * a^3 * b^-1 * c^0.8 * d^(1/3)")
+    assert "-3 * a^3 * b^-1 * c^0.8 * d^(1/3), in " in model.describe()
     assert model.advice() is None
     assert model.error < 1e-12
 
