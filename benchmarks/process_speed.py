@@ -48,7 +48,7 @@ def true_error(model: Any, problem: Problem) -> float:
 
 def fit() -> None:
     print("| Problem | Inputs | Runs | Fit, s | Error | 100,000 points, s | One point, µs |")
-    cases = [("Franke1", 100), ("Borehole", 100), ("Piston", 500), ("", 300), ("oscillator", 1000)]
+    cases = [("Franke1", 100), ("Borehole", 100), ("Piston", 500), ("", 300), ("oscillator", 2000)]
     for name, n in cases:
         problem = PROBLEMS.get(name, HIDDEN)
         inputs, scale, d = Inputs.of(problem.inputs), standardiser(problem), len(problem.inputs)
@@ -60,8 +60,6 @@ def fit() -> None:
         regressor = GaussianProcessRegressor(peer, normalize_y=True)
         theirs, _ = timed(regressor.fit, scale(x), y, repeats=repeats)
         errors = true_error(model, problem), relative_error(regressor.predict(scale(fresh)), truth)
-        if model.members[0].kernel.terms[2].shape != "gaussian":  # predict with the same kernel
-            regressor.set_params(kernel=scikit_kernel(d, 2.5), optimizer=None).fit(scale(x), y)
         blocks = np.split(scale(many), 10)  # all at once would take gigabytes
         bulk = timed(model.predict, many)[0], sum(timed(regressor.predict, b)[0] for b in blocks)
         one = [1e6 * timed(m.predict, many[:1], repeats=1000)[0] for m in (model, regressor)]
