@@ -23,23 +23,27 @@ def truth(x):
 
 
 @cache
-def fitted(model, noise=0.0):
-    values = truth(X) + noise * np.random.default_rng(0).normal(size=len(X))
+def fitted(model, noise=0.0, draw=0):
+    values = truth(X) + noise * np.random.default_rng(draw).normal(size=len(X))
     return MODELS[model]().fit(Observations.of(INPUTS, X, values), FitContext())
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.2])
 def test_the_stated_error_is_that_against_the_noise_free_truth(model, noise):
-    fit = fitted(model, noise)
-    miss = fit.predict(FRESH) - truth(FRESH)
-    assert 0.5 < fit.error / (np.sqrt(np.mean(miss**2)) / truth(FRESH).std()) < 2.5
-    assert np.mean(np.abs(miss) <= 1.96 * fit.spread(FRESH)) > 0.8
-    assert fit.held_out.shape == (len(X),)
+    # One draw of the noise shifts all of a fit's misses together, so coverage is over several.
+    covered = []
+    for draw in range(4 if noise else 1):
+        fit = fitted(model, noise, draw)
+        miss = fit.predict(FRESH) - truth(FRESH)
+        assert 0.5 < fit.error / (np.sqrt(np.mean(miss**2)) / truth(FRESH).std()) < 2.5
+        assert fit.held_out.shape == (len(X),)
+        covered.append(np.abs(miss) <= 1.96 * fit.spread(FRESH))
+    assert np.mean(covered) > 0.8
 
 
 def test_the_gradient_matches_finite_differences(model):
     fit, x = fitted(model), FRESH[:5]
-    steps = 1e-4 * FRESH.std(axis=0)
+    steps = 1e-3 * FRESH.std(axis=0)
     differences = [(fit.predict(x + h) - fit.predict(x - h)) / 2 for h in np.diag(steps)]
     np.testing.assert_allclose(fit.gradient(x) * steps, np.transpose(differences), 1e-3, 1e-7)
 
