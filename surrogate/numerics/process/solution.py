@@ -59,8 +59,9 @@ def solve(
         seen = (observed.y - held_out) ** 2
         seen[sample.index] *= 1 - noise_share * sparse.white_share
         squared = float(shares @ seen)
-    # Noise hides faint structure from the model, about as much as 16 more parameters would fit.
-    squared += 16 * noise_share * _white(lead) / float(observed.count.sum())
+    # Noise hides faint structure from the model, about as much as these parameters would fit.
+    hidden = 4 + 4 * min(observed.t.shape[1], 3)
+    squared += hidden * noise_share * _white(lead) / float(observed.count.sum())
     squared *= optimism(lead) ** 2
     calibration = calibration.scaled(squared / modelled)
     squared += float(jump_doubt(lead, at).mean())
