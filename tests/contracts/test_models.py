@@ -30,14 +30,16 @@ def fitted(model, noise=0.0, draw=0):
 
 @pytest.mark.parametrize("noise", [0.0, 0.2])
 def test_the_stated_error_is_that_against_the_noise_free_truth(model, noise):
-    # One draw of the noise shifts all of a fit's misses together, so coverage is over several.
-    covered = []
+    # One draw of the noise shifts all of a fit's misses together, so they are judged over several.
+    ratios, covered = [], []
     for draw in range(4 if noise else 1):
         fit = fitted(model, noise, draw)
         miss = fit.predict(FRESH) - truth(FRESH)
-        assert 0.5 < fit.error / (np.sqrt(np.mean(miss**2)) / truth(FRESH).std()) < 2.5
+        ratios.append(fit.error / (np.sqrt(np.mean(miss**2)) / truth(FRESH).std()))
         assert fit.held_out.shape == (len(X),)
         covered.append(np.abs(miss) <= 1.96 * fit.spread(FRESH))
+    assert min(ratios) > 0.5
+    assert np.median(ratios) < 2.5
     assert np.mean(covered) > 0.8
 
 
