@@ -62,7 +62,8 @@ class FittedProcess(FittedModel):
         names = [*self.names, *(f"direction {j + 1}" for j in range(len(kernel.folds)))]
         parts = []
         for term in kernel.terms[2:]:
-            used = [names[j] for j in (term.columns if len(term.columns) else term.window)]
+            columns = term.columns if len(term.columns) else term.window
+            used = dict.fromkeys(names[j] for j in columns)  # each label is a column of its input
             listed = ", ".join(used) if len(used) <= 4 else f"{len(used)} variables"
             kind = f"{'local ' * bool(len(term.window))}{SHAPE_NAMES[term.shape]} term"
             parts.append(f"a {kind if len(term.columns) else 'bump'} in {listed}")
@@ -71,7 +72,7 @@ class FittedProcess(FittedModel):
             text += " of the transformed output"
         if len(kernel.folds):
             text += f", with {len(kernel.folds)} learned direction{'s' * (len(kernel.folds) > 1)}"
-        text += f": a trend; {'; '.join(parts)}."
+        text += f": a trend; {'; '.join(dict.fromkeys(parts))}."
         if len(self.members) > 1:
             text += f" It has {self.mixture[0]:.0%} of the weight in a mix of {len(self.members)}."
         return text
