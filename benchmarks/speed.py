@@ -1,8 +1,8 @@
 """Every feature's time, through the API and the command, and beside the fastest peer.
 
-    python -m benchmarks.speed [features | imports | predictions | peers]
+    python -m benchmarks.speed [features | large | imports | predictions | peers]
 
-With no argument it runs all four. `peers` calls the benchmarks of the single methods.
+With no argument it runs them all. `peers` calls the benchmarks of the single methods.
 """
 
 import subprocess
@@ -50,7 +50,7 @@ def python(*arguments):
     return partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
 
 
-def feature_times(folder: Path, runs: int, points: int) -> dict[str, tuple[float, float]]:
+def time_features(folder: Path, runs: int, points: int) -> None:
     """For each feature, the seconds in a warm Python and as a whole command."""
     study, store, table, asked = (folder / n for n in ("s.toml", "s.zarr", "runs.csv", "x.csv"))
     study.write_text(STUDY.format(inputs="\n".join(f"{name} = [1, 2]" for name in INPUTS)))
@@ -75,20 +75,19 @@ def feature_times(folder: Path, runs: int, points: int) -> dict[str, tuple[float
         "export": (lambda: to_c(sg.load(store).surrogate, "f"), ["export", store, "--name=f"]),
         "fit": (lambda: sg.fit(table, quiet=True), ["fit", table, "--output=y"]),
     }
-    return {
-        name: (seconds(call), seconds(python("-m", "surrogate", *arguments)))
-        for name, (call, arguments) in features.items()
-    }
+    print("| Feature | API, s | Command, s |")
+    for name, (call, arguments) in features.items():
+        times = seconds(call), seconds(python("-m", "surrogate", *arguments))
+        print(f"| {name} | {times[0]:.2f} | {times[1]:.2f} |", flush=True)
 
 
-def features() -> None:
-    times = []
-    for runs, points in ((100, 10_000), (1000, 100_000)):
-        with tempfile.TemporaryDirectory() as folder:
-            times.append(feature_times(Path(folder), runs, points))
-    print("| Feature | API | Command | API, ten times the size | Command, ten times the size |")
-    for name in times[0]:
-        print(f"| {name} |", *(f"{t:.2f} |" for size in times for t in size[name]), flush=True)
+def features(runs: int = 100, points: int = 10_000) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        time_features(Path(folder), runs, points)
+
+
+def large() -> None:
+    features(runs=1000, points=100_000)
 
 
 def imports() -> None:
@@ -128,4 +127,4 @@ def peers() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(features, imports, predictions, peers)
+    run_parts(features, large, imports, predictions, peers)
