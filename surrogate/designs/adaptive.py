@@ -14,7 +14,7 @@ from surrogate.models.auto import process_of
 from surrogate.models.base import FitContext, Observations
 from surrogate.models.gaussian_process import FEWEST_POINTS, GaussianProcess
 from surrogate.models.process_fitted import FittedProcess
-from surrogate.numerics.groups import equal_rows
+from surrogate.numerics.groups import equal_rows, new_rows
 from surrogate.numerics.process.selection import most_informative
 
 FIRST_POINTS = 16  # spread evenly, before any model has a say
@@ -70,8 +70,7 @@ def _spread_evenly(state: StudyState, count: int, *also_taken: Matrix) -> Matrix
 
 
 def _new(state: StudyState, points: Matrix, taken: Matrix) -> Matrix:
-    first = np.sort(equal_rows(np.vstack([taken, points]))[0]) - len(taken)
-    points = points[first[first >= 0]]
+    points = points[new_rows(points, taken)]
     return points[state.viable(points)]
 
 

@@ -50,8 +50,7 @@ class Encoding(Saved):
             raw = cls(
                 *(array[kept] for array in vars(raw).values() if isinstance(array, np.ndarray))
             )
-        middles = (np.arange(256)[:, None] + 0.5) / 256
-        typical = raw.unscaled(inputs.quantiles(np.repeat(middles, inputs.dimension, axis=1)))
+        typical = raw.unscaled(inputs.typical(256))
         scale = np.where(np.ptp(typical, axis=0) > 0, typical.std(axis=0), 1.0)
         straight = np.where(raw.logged & ~natural[raw.source], scale, 0.0)
         return cls(raw.source, raw.label, raw.logged, typical.mean(axis=0), scale, straight)

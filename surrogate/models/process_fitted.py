@@ -1,14 +1,14 @@
 """A fitted Gaussian process."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from surrogate.arrays import Array, Matrix, Vector
+from surrogate.arrays import Matrix, Vector
 from surrogate.models.base import FittedModel
 from surrogate.models.process_encoding import Encoding
+from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.process.calibration import Calibration, evened
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.kernel import CACHED, Kernel
@@ -49,13 +49,13 @@ class FittedProcess(FittedModel):
         return replace(self, rmse=rmse, calibration=calibration)
 
     def predict(self, x: Matrix) -> Vector:
-        return self._in_blocks(self._predict, x)
+        return in_blocks(self._predict, x, self._block_rows)
 
     def gradient(self, x: Matrix) -> Matrix:
-        return self._in_blocks(self._gradient, x)
+        return in_blocks(self._gradient, x, self._block_rows)
 
     def spread(self, x: Matrix) -> Vector:
-        return self._in_blocks(self._spread, x, rows=512)
+        return in_blocks(self._spread, x, rows=512)
 
     def describe(self) -> str:
         kernel = self.members[0].kernel
@@ -107,9 +107,7 @@ class FittedProcess(FittedModel):
         span = float(self.limits[1] - self.limits[0])
         return span * np.sqrt(evened(squared, (self.rmse / span) ** 2))
 
-    def _in_blocks(self, function: Callable[[Matrix], Array], x: Matrix, rows: int = 0) -> Array:
-        """By default, blocks whose kernel values stay in the processor's cache."""
-        rows = rows or 1 + CACHED // len(self.sample)
-        if len(x) <= rows:
-            return function(x)
-        return np.concatenate([function(x[i : i + rows]) for i in range(0, len(x), rows)])
+    @cached_property
+    def _block_rows(self) -> int:
+        """So many that their kernel values stay in the processor's cache."""
+        return 1 + CACHED // len(self.sample)
