@@ -14,7 +14,7 @@ from surrogate.numerics.process.evolution import Evolution, starting_kernels
 from surrogate.numerics.process.link import Link
 from surrogate.numerics.process.plateau import plateau_bounds, uncovered
 from surrogate.numerics.process.posterior import Sample
-from surrogate.numerics.process.solution import solve, values
+from surrogate.numerics.process.solution import solve
 
 FEWEST_POINTS = 3
 RETUNING = 1.08  # while a build goes on, kernels stay as they are until the runs grow this much
@@ -63,11 +63,7 @@ class GaussianProcess(Model):
             return float(data.y.std(ddof=1))
         residual, fold = np.empty(n), np.arange(n) % (n if n < 10 else 5)
         for left_out in np.unique(fold)[:, None] == fold:
-            x, y, count, scatter, weight = (
-                a[~left_out] for a in (data.x, data.y, data.count, data.scatter, data.weight)
-            )
-            rest = replace(data, x=x, y=y, count=count, scatter=scatter, weight=weight)
-            fitted = self.fit(rest, FitContext(effort="update", seed=seed))
+            fitted = self.fit(data.without(left_out), FitContext(effort="update", seed=seed))
             residual[left_out] = data.y[left_out] - fitted.predict(data.x[left_out])
         noise = (data.noise or 0) ** 2 * np.mean(1 / data.count)
         return float(np.sqrt(max(np.mean(residual**2) - noise, 0)))
@@ -104,7 +100,7 @@ def _fitted(data: Observations, context: FitContext, search: bool) -> FittedProc
 
     found = solve(population, observed, None if data.noise is None else data.noise / span, rng)
     lead = found.lead
-    predicted = found.mixture @ np.clip([values(m, reference) for m in found.members], *bounds)
+    predicted = found.mixture @ np.clip([member(reference) for member in found.members], *bounds)
     return FittedProcess(
         rmse=span * float(np.sqrt(found.squared_error)),
         sd=span * float(np.sqrt(predicted.var() + found.squared_error)),

@@ -49,10 +49,10 @@ class FittedProcess(FittedModel):
         return replace(self, rmse=rmse, calibration=calibration)
 
     def predict(self, x: Matrix) -> Vector:
-        return in_blocks(self._predict, x, self._block_rows)
+        return in_blocks(self._predict, x, rows=4096)
 
     def gradient(self, x: Matrix) -> Matrix:
-        return in_blocks(self._gradient, x, self._block_rows)
+        return in_blocks(self._gradient, x, rows=64 + CACHED // len(self.sample))
 
     def spread(self, x: Matrix) -> Vector:
         return in_blocks(self._spread, x, rows=512)
@@ -106,8 +106,3 @@ class FittedProcess(FittedModel):
         squared = self.calibration.squared_error(self.posterior, at)
         span = float(self.limits[1] - self.limits[0])
         return span * np.sqrt(evened(squared, (self.rmse / span) ** 2))
-
-    @cached_property
-    def _block_rows(self) -> int:
-        """So many that their kernel values stay in the processor's cache."""
-        return 1 + CACHED // len(self.sample)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
+from surrogate.numerics.groups import nearest_rows
 
 
 def nearest_shares(points: Matrix, reference: Matrix) -> Vector:
@@ -10,9 +11,7 @@ def nearest_shares(points: Matrix, reference: Matrix) -> Vector:
 
     Designs crowd where the function is hard, so a plain mean over their points overstates errors.
     """
-    lengths = np.sum(points**2, axis=1) / 2
-    blocks = np.array_split(reference, 1 + len(reference) * len(points) // 2**22)
-    nearest = np.concatenate([np.argmin(lengths - block @ points.T, axis=1) for block in blocks])
+    nearest = nearest_rows(reference, points, 2**18)
     counted = np.bincount(nearest, minlength=len(points)) / len(reference)
     return 0.85 * counted + 0.15 / len(points)
 

@@ -9,6 +9,8 @@ from surrogate.numerics.process.posterior import Posterior, Projection
 from surrogate.numerics.process.tuning import Fit
 from surrogate.saved import Saved
 
+NARROWEST_RAMP = 0.03  # length scales; the kernel cannot cross a fifth of the range in less
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration(Saved):
@@ -56,16 +58,19 @@ def jump_doubt(posterior: Posterior, at: Projection) -> Vector:
     kernel, doubt = posterior.kernel, np.zeros(len(at.mean))
     steep = np.linalg.norm(kernel.folds[:, :-1], axis=1) > 3
     for column in len(kernel.bends) + np.flatnonzero(steep):
-        seen, moved, sides = np.sort(posterior.features[:, column]), at.features.copy(), []
+        seen = np.sort(posterior.features[:, column])
         place = np.searchsorted(seen, at.features[:, column])
+        gap = seen.take(place, mode="clip") - seen.take(place - 1, mode="clip")
+        rate = max(term.rates[term.columns == column].sum() for term in kernel.terms)
+        rows = (place >= 4) & (place + 3 < len(seen)) & (gap * max(1, rate) > NARROWEST_RAMP)
+        moved, here, sides = at.features[rows], posterior.output(at.mean[rows]), []
         for step in (-4, -1, 0, 3):
-            moved[:, column] = seen.take(place + step, mode="clip")
-            g = posterior.mean + kernel.covariance(moved, posterior.features) @ posterior.weights
-            sides.append(posterior.output(g) - posterior.output(at.mean))
+            moved[:, column] = seen[place[rows] + step]
+            g = posterior.expansion.linked(moved) / posterior.unit
+            sides.append(posterior.output(g) - here)
         far_below, below, above, far_above = sides
         beside = np.abs(below - far_below) + np.abs(far_above - above)
-        inside = (place >= 4) & (place + 3 < len(seen))
-        doubt += (inside & (np.abs(above - below) > 0.2 + beside)) * np.abs(below * above)
+        doubt[rows] += (np.abs(above - below) > 0.2 + beside) * np.abs(below * above)
     return doubt
 
 

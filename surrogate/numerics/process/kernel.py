@@ -7,38 +7,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from surrogate.arrays import Array, Integers, Matrix, Vector
+from surrogate.numerics import process
 from surrogate.numerics.process.link import Link
 from surrogate.saved import Saved
 
 Shape: TypeAlias = Literal["white", "linear", "gaussian", "matern52", "matern32"]
 CACHED = 2**16  # kernel values worked on at a time, so that they stay in the processor's cache
-FAINTEST = -200.0  # exponents stop here, because arithmetic on subnormal numbers is slow
-
-
-def profile(shape: Shape, squared: Array) -> tuple[Array, Array]:
-    """k and -2 dk/d(r^2) at squared distances r^2, which are overwritten.
-
-    The shapes are equations 4.9 and 4.17 of Rasmussen and Williams: exp(-r^2 / 2),
-    (1 + s + s^2 / 3) exp(-s) with s^2 = 5 r^2, and (1 + s) exp(-s) with s^2 = 3 r^2.
-    """
-    if shape == "gaussian":
-        squared *= -0.5
-        value = np.exp(np.maximum(squared, FAINTEST, out=squared), out=squared)
-        return value, value
-    squared *= 5 if shape == "matern52" else 3
-    s = np.sqrt(np.abs(squared, out=squared), out=squared)
-    decay = np.exp(np.maximum(-s, FAINTEST))
-    value = s * decay
-    if shape == "matern32":
-        value += decay
-        decay *= 3
-        return value, decay
-    decay += value
-    value *= s
-    value *= 1 / 3
-    value += decay
-    decay *= 5 / 3
-    return value, decay
+CURVED: tuple[Shape, ...] = ("gaussian", "matern52", "matern32")  # smoothest first, as in `loops`
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +35,7 @@ class Term(Saved):
 
     @property
     def curved(self) -> bool:
-        return self.shape not in ("white", "linear")
+        return self.shape in CURVED
 
     @property
     def size(self) -> int:
@@ -74,14 +49,20 @@ class Term(Saved):
     def scaled(self, features: Matrix) -> Matrix:
         return features[:, self.columns] * self.rates
 
+    def geometry(self, features: int) -> Matrix:
+        """The rates, narrowness and centre (3, features), with 0 for the features not used."""
+        table = np.zeros((3, features))
+        table[0, self.columns] = self.rates
+        if len(self.window):
+            table[1:, self.window] = np.exp(self.log_narrowness), self.centre
+        return table
+
     def height(self, features: Matrix) -> Vector:
         """h (n,)."""
         if not len(self.window):
             return np.full(len(features), np.exp(self.log_height))
-        away = (features[:, self.window] - self.centre) * np.exp(self.log_narrowness)
-        return np.asarray(
-            np.exp(self.log_height - np.minimum(np.sum(away**2, axis=1), -FAINTEST) / 2)
-        )
+        window = process.loops.windows(features, *self.geometry(features.shape[1])[1:])
+        return window * float(np.exp(self.log_height))
 
     def height_slopes(self, features: Matrix) -> Matrix:
         """d(log h)/df (n, features)."""
@@ -92,19 +73,26 @@ class Term(Saved):
 
     def between(self, left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
         """The covariance K and, for a curved term, -2 dK/d(r^2)."""
-        from scipy.spatial.distance import cdist
-
-        power = np.exp(2 * self.log_height)
         if self.shape == "linear":
+            power = np.exp(2 * self.log_height)
             return (power * self.scaled(left)) @ self.scaled(right).T, np.empty((0, 0))
-        squared = cdist(self.scaled(left), self.scaled(right), "sqeuclidean")
-        value, slope = profile(self.shape, squared)
-        if len(self.window):
-            power = np.outer(self.height(left), self.height(right))
-        value *= power
-        if slope is not value:
-            slope *= power
-        return value, slope
+        return process.loops.covariances(
+            CURVED.index(self.shape),
+            self.geometry(left.shape[1])[0],
+            np.ascontiguousarray(left),
+            self.height(left),
+            np.ascontiguousarray(right.T),
+            self.height(right),
+        )
+
+    def slopes(self, left: Matrix, right: Matrix, slope: Matrix, weights: Vector) -> Matrix:
+        """d(K weights)/df at `left`, for the term's columns, leaving out its window's own slope."""
+        z, centres = self.scaled(left), self.scaled(right)
+        if self.shape == "linear":
+            along = np.exp(2 * self.log_height) * (weights @ centres)
+        else:
+            along = slope @ (weights[:, None] * centres) - z * (slope @ weights)[:, None]
+        return np.asarray(along * self.rates)
 
     def moved(self, step: Vector) -> "Term":
         first = 1 + len(self.columns)
@@ -160,10 +148,7 @@ class Kernel(Saved):
         return np.where(np.abs(self.bends) > 1e-7, self.bends, 1e-7)
 
     def features(self, t: Matrix) -> Matrix:
-        bent: Matrix = np.expm1(t * self.nonzero_bends) / self.nonzero_bends
-        if not len(self.folds):
-            return bent
-        return np.hstack([bent, np.arcsinh(bent @ self.folds[:, :-1].T + self.folds[:, -1])])
+        return process.loops.features(t, self.nonzero_bends, self.folds)
 
     def softened(self, t: Matrix) -> "Kernel":
         """With no fold so steep that its front falls between the observations at t.

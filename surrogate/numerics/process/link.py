@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
-from surrogate.arrays import Array, Vector
+from surrogate.arrays import Vector
+from surrogate.numerics import process
 from surrogate.saved import Saved
 
 
@@ -39,8 +39,8 @@ class Link(Saved):
     @cached_property
     def constants(self) -> tuple[float, float, float]:
         """below, above and power."""
-        below, above = np.exp(self.parameters[:2])
-        return below, above, self.parameters[2] ** 2 + 1e-9
+        below, above = np.exp(self.parameters[:2]).tolist()
+        return below, above, float(self.parameters[2] ** 2 + 1e-9)
 
     def __call__(self, y: Vector) -> tuple[Vector, Vector]:
         """g(y) and log g'(y)."""
@@ -51,20 +51,16 @@ class Link(Saved):
         exponent = power * np.log(rise / rest * (0.5 + above) / (0.5 + below))
         return np.expm1(exponent) / power, exponent + np.log(1 / rise + 1 / rest)
 
-    def inverse(self, g: Array) -> Array:
-        if self.is_identity:
-            return g
-        below, above, _ = self.constants
-        y: Array = (1 + below + above) * expit(self._log_odds(g)) - below
-        return y
+    def inverse(self, g: Vector) -> Vector:
+        return g if self.is_identity else process.loops.unlinked(g, *self.constants)
 
-    def inverse_slope(self, g: Array) -> Array:
+    def inverse_slope(self, g: Vector) -> Vector:
         """dy/dg."""
         if self.is_identity:
             return np.ones_like(g)
         below, above, power = self.constants
-        odds, base = self._log_odds(g), 1 + power * g
-        slope: Array = (1 + below + above) * expit(odds) * expit(-odds)
+        y, base = self.inverse(g), 1 + power * g
+        slope: Vector = (y + below) * (1 + above - y) / (1 + below + above)
         return slope / np.where(base > 0, base, np.inf)
 
     def rescaled(self, old: Vector, new: Vector) -> "Link":
@@ -75,8 +71,3 @@ class Link(Saved):
         left = gaps + (new - old) * [1, -1]
         gaps = np.where(left > 0, left, gaps) / (new[1] - new[0])
         return Link(np.append(np.log(gaps), self.parameters[2]))
-
-    def _log_odds(self, g: Array) -> Array:
-        below, above, power = self.constants
-        log_ratio: Array = np.log1p(np.maximum(power * g, -1 + 1e-16)) / power
-        return log_ratio + float(np.log((0.5 + below) / (0.5 + above)))

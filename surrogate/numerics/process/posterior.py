@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from surrogate.arrays import Integers, Matrix, Vector
+from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.kernel import Kernel
 from surrogate.numerics.process.link import Link
 from surrogate.saved import Saved
@@ -124,6 +125,12 @@ class Posterior:
         """P g: the posterior mean is `mean` + k(x, X) . weights."""
         weights: Vector = lapack.dtrtrs(self.factor, self.residual, lower=1, trans=1)[0]
         return weights
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        """The posterior mean, as a formula for y."""
+        mean, weights = self.mean * self.unit, self.weights * self.unit
+        return Expansion(self.kernel, self.sample.t, mean, weights)
 
     @cached_property
     def precision(self) -> Vector:

@@ -12,11 +12,10 @@ import numpy as np
 from numpy.random import Generator
 
 from surrogate.arrays import Integers, Vector
-from surrogate.numerics.process.kernel import Kernel, Shape, Term
+from surrogate.numerics.process.kernel import CURVED, Kernel, Shape, Term
 from surrogate.numerics.process.tuning import Fit, tuned
 
 Move: TypeAlias = Callable[[Fit, int, Generator], Kernel | None]
-SMOOTHNESS: tuple[Shape, ...] = ("gaussian", "matern52", "matern32")
 MARGIN = 3.0  # the gain in log evidence that a move must bring, since many are tried
 IDLE = 0.3  # the information below which a term, or a column of one, is dropped
 
@@ -87,7 +86,7 @@ def narrow(fit: Fit, index: int, rng: Generator) -> Kernel | None:
 
 def add_remainder(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     """Add a term in all the inputs, about as large as what is still unexplained."""
-    return with_remainder(fit, SMOOTHNESS[rng.choice([0, 0, 1, 2])], rng.normal(0, 0.5))
+    return with_remainder(fit, CURVED[rng.choice([0, 0, 1, 2])], rng.normal(0, 0.5))
 
 
 def resolve_white(fit: Fit, index: int, rng: Generator) -> Kernel | None:
@@ -102,7 +101,7 @@ def resolve_white(fit: Fit, index: int, rng: Generator) -> Kernel | None:
 
 def change_smoothness(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     shape = fit.kernel.terms[index].shape
-    other = SMOOTHNESS[int(rng.choice([0, 2])) if shape == "matern52" else 1]
+    other = CURVED[int(rng.choice([0, 2])) if shape == "matern52" else 1]
     return with_shape(fit.kernel, index, other)
 
 
@@ -223,7 +222,7 @@ def pruned(fit: Fit) -> Fit:
 def with_shape(kernel: Kernel, index: int, shape: Shape) -> Kernel:
     term = kernel.terms[index]
     # A rougher shape needs a longer length scale to describe the same function.
-    rougher = SMOOTHNESS.index(shape) - SMOOTHNESS.index(term.shape)
+    rougher = CURVED.index(shape) - CURVED.index(term.shape)
     changed = replace(term, shape=shape, log_rates=term.log_rates - 0.6 * rougher)
     return kernel.with_term(index, changed)
 

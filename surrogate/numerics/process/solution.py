@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from surrogate.arrays import Matrix, Vector
+from surrogate.arrays import Vector
 from surrogate.numerics.process.calibration import Calibration, jump_doubt, optimism
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.plateau import uncovered
@@ -41,7 +41,7 @@ def solve(
     noise_share, metric = _noise_share(fits[0], noise), fits[0].relevance
     samples = [uncovered(fit.kernel, observed) for fit in fits]
     fits = [_on_centres(fit, sample, rng) for fit, sample in zip(fits, samples, strict=True)]
-    lead, members = fits[0], [_expansion(fit) for fit in fits]
+    lead, members = fits[0], [fit.expansion for fit in fits]
 
     held_out = observed.y.copy()  # those that a member leaves out, it predicts on their plateau
     for weight, fit in zip(mixture, fits, strict=True):
@@ -70,10 +70,6 @@ def solve(
     )
 
 
-def values(member: Expansion, t: Matrix) -> Vector:
-    return np.concatenate([member(block) for block in np.array_split(t, 1 + len(t) // 256)])
-
-
 def _noise_share(fit: Fit, noise: float | None) -> float:
     """How much of the white term is the simulator's noise."""
     if noise is None:
@@ -88,12 +84,8 @@ def _white(fit: Fit) -> float:
 def _on_centres(fit: Fit, sample: Sample, rng: Generator) -> Fit:
     """Given all of `sample` or, of too many, those that tuned `fit` and others that it misses."""
     if len(sample) > MOST_CENTRES:
-        missed = np.abs(sample.y - values(_expansion(fit), sample.t))
+        missed = np.abs(sample.y - fit.expansion(sample.t))
         priority = missed / rng.exponential(size=len(missed))
         priority[np.isin(sample.index, fit.sample.index)] = np.inf
         sample = sample.rows(np.sort(np.argsort(-priority)[:MOST_CENTRES]))
     return fit if sample is fit.sample else conditioned(fit.kernel, sample)
-
-
-def _expansion(fit: Fit) -> Expansion:
-    return Expansion(fit.kernel, fit.sample.t, fit.mean * fit.unit, fit.weights * fit.unit)

@@ -166,14 +166,9 @@ class Fit(Posterior):
     @cached_property
     def slopes(self) -> Matrix:
         """The posterior mean's derivatives (n, d) by the bent inputs, leaving out windows."""
-        slopes, a = np.zeros(self.features.shape), self.weights
+        slopes, f = np.zeros(self.features.shape), self.features
         for term, (_, slope) in zip(self.kernel.terms[1:], self.parts, strict=True):
-            z = term.scaled(self.features)
-            if term.curved:
-                along = slope @ (a[:, None] * z) - z * (slope @ a)[:, None]
-            else:
-                along = np.exp(2 * term.log_height) * (a @ z)
-            slopes[:, term.columns] += along * term.rates
+            slopes[:, term.columns] += term.slopes(f, f, slope, self.weights)
         return self.kernel.unfolded(self.features, slopes)
 
     @cached_property
