@@ -11,10 +11,10 @@ import numpy as np
 import surrogate as sg
 from benchmarks.harness import IMAGES, QUIET, run_parts, timed
 from benchmarks.ridge_problems import LINKS, NOT_RIDGES, Problem, cube
-from surrogate.designs.stencil_paper import pairs_on_sphere
+from surrogate.designs.stencil_dantzig import pairs_on_sphere
 from surrogate.models.base import FitContext, Observations
-from surrogate.numerics.dantzig import Measurements, dantzig_gradients
-from surrogate.numerics.gradient_products import gradient_directions
+from surrogate.numerics.ridge.dantzig import Measurements, dantzig_gradients
+from surrogate.numerics.ridge.gradient_products import gradient_directions
 
 SEEDS = range(10)
 RANDOM_RUNS = dict(zip(LINKS, (150, 250, 200, 400, 350), strict=True))

@@ -9,7 +9,7 @@ from surrogate.analysis.response import Response
 from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 from surrogate.models.constant import FittedConstant
 from surrogate.models.polynomial_fitted import FittedPolynomial
-from surrogate.numerics.basis import Basis
+from surrogate.numerics.polynomial.basis import Basis
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,19 +2,22 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.inputs import Inputs
-from surrogate.models.base import FittedModel, Model
+from surrogate.models.base import FittedModel, Model, Observations
 from surrogate.models.failures import FailureRegion
+from surrogate.numerics.groups import equal_rows
 from surrogate.runs import Runs
 from surrogate.saved import Saved
 
 GIVEN = -1  # the tag of runs that the design did not choose: imported ones, or another design's
 REPEAT = -2  # the tag of the extra runs of a point that `replicates` adds
+MOST_REPEATS = 8  # that a design spends on measuring noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,14 @@ class StudyState:
             return np.ones(len(points), dtype=bool)
         return ~self.failures.contains(points)
 
+    @cached_property
+    def observations(self) -> Observations:
+        """Of the finished runs."""
+        done, runs = self.runs.done, self.runs
+        return Observations.of(
+            self.inputs, runs.points[done], self.values[done], runs.weight[done], self.failures
+        )
+
 
 @dataclass(frozen=True)
 class Design(Saved, ABC):
@@ -80,3 +91,29 @@ class Design(Saved, ABC):
         More than `count` are for points that only make sense together. An empty batch waits for
         pending runs or, when none is pending, ends the build.
         """
+
+
+def repeats_wanted(state: StudyState) -> int:
+    """How many runs a design may have to spend on measuring noise, should there be any."""
+    if state.replicates is not None:
+        return 0
+    return min(MOST_REPEATS, (len(state.runs) + state.remaining) // 20)
+
+
+def noise_check(state: StudyState) -> Batch | None:
+    """Second runs of the first points, if the loop's own repeat came out differently.
+
+    One repeat cannot tell noise from what a model misses. Under noise a replicate teaches a fit
+    about as much as a new point, so these cost next to nothing.
+    """
+    runs = state.runs
+    probes = np.flatnonzero((runs.tag == REPEAT) & runs.done)
+    if not len(probes) or not repeats_wanted(state):
+        return None
+    same = runs.done & (runs.points == runs.points[probes[0]]).all(axis=1)
+    if np.ptp(state.values[same]) == 0:
+        return None
+    first, group = equal_rows(runs.points)
+    lacking = min(repeats_wanted(state) - (len(runs) - len(first)), state.remaining)
+    again = first[(np.bincount(group) == 1) & runs.done[first]][: max(lacking, 0)]
+    return Batch.of(runs.points[again], runs.weight[again]) if len(again) else None

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from surrogate.arrays import Integers, Matrix, Vector
-from surrogate.designs.base import Batch, Design, StudyState
-from surrogate.designs.noise_check import noise_check, repeats_wanted
+from surrogate.designs.base import Batch, Design, StudyState, noise_check, repeats_wanted
 from surrogate.errors import InputError, suggestion
 from surrogate.models.polynomial import Polynomial
-from surrogate.numerics.basis import Basis, full_basis
 from surrogate.numerics.groups import equal_rows, new_rows
 from surrogate.numerics.pivotal import (
     Tree,
@@ -20,6 +18,7 @@ from surrogate.numerics.pivotal import (
     pivotal_sample,
     uncovered_mass,
 )
+from surrogate.numerics.polynomial.basis import Basis, full_basis
 
 POOL = 2**14  # points to choose from, unless the stage is large or the inputs are many
 POOL_NUMBERS = 2**22

@@ -7,9 +7,8 @@ import numpy as np
 from surrogate.arrays import Vector
 from surrogate.designs.base import Batch, Design, StudyState
 from surrogate.designs.stencil import refuse_discrete, ridge_for
-from surrogate.designs.stencil_link import link_batch
+from surrogate.designs.stencil_fill import link_batch, scattered
 from surrogate.designs.stencil_runs import Kind, draw, inside, limits
-from surrogate.designs.stencil_scatter import scattered
 from surrogate.designs.stencil_survey import Subspace, Survey
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
@@ -43,8 +42,7 @@ class RidgeLine(Design):
         return self, model
 
     def propose(self, state: StudyState, count: int, rng: np.random.Generator) -> Batch:
-        survey = Survey(state, rng, state.model.rank if isinstance(state.model, Ridge) else None)
-        found = survey.next()
+        found = Survey(state, rng).next()
         if isinstance(found, Batch):
             return found
         if found is None or not found.useful:

@@ -6,10 +6,9 @@ from typing import Literal
 import numpy as np
 
 from surrogate.designs.base import Batch, Design, StudyState
-from surrogate.designs.stencil_link import link_batch
-from surrogate.designs.stencil_paper import LONGEST_STEP, paper_batch
+from surrogate.designs.stencil_dantzig import LONGEST_STEP, paper_batch
+from surrogate.designs.stencil_fill import link_batch, scattered
 from surrogate.designs.stencil_runs import Kind, draw
-from surrogate.designs.stencil_scatter import scattered
 from surrogate.designs.stencil_survey import Survey
 from surrogate.errors import InputError, suggestion
 from surrogate.inputs import Inputs
@@ -51,11 +50,10 @@ class Stencil(Design):
 
     def propose(self, state: StudyState, count: int, rng: np.random.Generator) -> Batch:
         count = min(count, state.remaining)
-        rank = state.model.rank if isinstance(state.model, Ridge) else None
         if self.scheme == "dantzig":
-            batch = paper_batch(state, rank, self.step, rng)
+            batch = paper_batch(state, self.step, rng)
             return batch or Batch.of(draw(state, count, rng), 1, Kind.SCATTER.tag())
-        found = Survey(state, rng, rank).next()
+        found = Survey(state, rng).next()
         if isinstance(found, Batch):
             return found
         if found is None or not found.useful:

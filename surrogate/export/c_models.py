@@ -18,7 +18,7 @@ from surrogate.models.process_encoding import FARTHEST, TINY
 from surrogate.models.process_fitted import FittedProcess
 from surrogate.models.ridge_fitted import FittedRidge, KernelRidge
 from surrogate.models.ridge_spline import SplineRidge
-from surrogate.numerics.orthogonal import Contrasts
+from surrogate.numerics.polynomial.orthogonal import Contrasts
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.link import Link
 

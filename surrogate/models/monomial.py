@@ -16,9 +16,11 @@ from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, FittedModel, Model, Observations
+from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.few_columns import few_columns
 from surrogate.numerics.power_law import PowerLaw, patterned_share
 
+BLOCK = 4096  # points at a time
 FEWEST_POINTS = 4
 POOR = 0.3  # residuals above this share of the output's standard deviation may hide anything
 MOST_SIGNS = 10  # factors that change sign, for which every choice of odd and even is tried
@@ -46,21 +48,13 @@ class FittedMonomial(FittedModel):
         return np.flatnonzero((self.exponents != 0) | self.odd)
 
     def predict(self, x: Matrix) -> Vector:
-        return np.asarray(self.coefficient * self._powers(x).prod(axis=1))
+        return in_blocks(self._predict, x, BLOCK)
 
     def gradient(self, x: Matrix) -> Matrix:
-        powers, gradient = self._powers(x), np.zeros(x.shape)
-        for place, j in enumerate(self.factors):
-            if exponent := self.exponents[j]:
-                slope = exponent * _power(x[:, j], np.asarray(exponent - 1), ~self.odd[j])
-                gradient[:, j] = self.coefficient * slope * np.delete(powers, place, 1).prod(axis=1)
-        return gradient
+        return in_blocks(self._gradient, x, BLOCK // (1 + x.shape[1] // 16))
 
     def spread(self, x: Matrix) -> Vector:
-        values = self.predict(x)
-        design = _design(_logs(x[:, self.factors]) - self.centre)
-        relative = np.sqrt(np.abs(np.sum(design @ self.covariance * design, axis=1)))
-        return np.asarray(np.hypot(values * relative, self.misfit * np.hypot(values, self.floor)))
+        return in_blocks(self._spread, x, BLOCK)
 
     def describe(self) -> str:
         used = f"{len(self.factors)} of {len(self.exponents):,} inputs"
@@ -75,7 +69,29 @@ class FittedMonomial(FittedModel):
         )
 
     def _powers(self, x: Matrix) -> Matrix:
-        return _power(x[:, self.factors], self.exponents[self.factors], self.odd[self.factors])
+        factors = self.factors
+        return _power(x[:, factors], self.exponents[factors], self.odd[factors])
+
+    def _predict(self, x: Matrix) -> Vector:
+        return np.asarray(self._powers(x).prod(axis=1, initial=self.coefficient))
+
+    def _gradient(self, x: Matrix) -> Matrix:
+        factors, powers = self.factors, self._powers(x)
+        exponents = self.exponents[factors]
+        # The product of the other factors. Dividing y by this one would fail where it is 0.
+        others = np.full(powers.shape, self.coefficient)
+        others[:, 1:] *= powers[:, :-1].cumprod(axis=1)
+        others[:, :-1] *= powers[:, :0:-1].cumprod(axis=1)[:, ::-1]
+        lowered = _power(x[:, factors], exponents - (exponents != 0), ~self.odd[factors])
+        gradient = np.zeros(x.shape)
+        gradient[:, factors] = exponents * lowered * others
+        return gradient
+
+    def _spread(self, x: Matrix) -> Vector:
+        values = self._predict(x)
+        design = _design(_logs(x[:, self.factors]) - self.centre)
+        relative = np.sqrt(np.abs(np.einsum("ij,ij->i", design @ self.covariance, design)))
+        return np.asarray(np.hypot(values * relative, self.misfit * np.hypot(values, self.floor)))
 
 
 @dataclass(frozen=True)

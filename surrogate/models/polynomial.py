@@ -9,17 +9,22 @@ import numpy as np
 
 from surrogate.errors import TooFewRunsError, whole_number
 from surrogate.inputs import Inputs
-from surrogate.models import polynomial_full as full
-from surrogate.models.base import FitContext, Model, Observations
-from surrogate.models.polynomial_error import Candidate, best
+from surrogate.models.base import FitContext, Model, Observations, Scheduler
+from surrogate.models.polynomial_candidate import (
+    DAMPING_POWER,
+    HIGHEST_DEGREE,
+    Candidate,
+    Sample,
+    best,
+)
 from surrogate.models.polynomial_fitted import FittedPolynomial
-from surrogate.models.polynomial_sample import Sample
 from surrogate.models.polynomial_sparse import SparseSearch
-from surrogate.numerics.basis import constant_basis
-from surrogate.numerics.least_squares import IN_MEMORY
+from surrogate.numerics.polynomial.basis import Basis, constant_basis, full_basis
+from surrogate.numerics.polynomial.least_squares import IN_MEMORY, Solution
 
 FEWEST_POINTS = 4
 MOST_DEGREE = 200
+USUAL_TERMS = 1000  # the most in a full polynomial, unless the user gives a degree
 MOST_TERMS = 5000  # of a full polynomial; a degree with more is fitted sparsely
 SEARCH_AGAIN = 1.2  # an update chooses its terms anew once the runs have grown by this factor
 
@@ -48,7 +53,7 @@ class Polynomial(Model):
 
     def fit(self, data: Observations, context: FitContext) -> FittedPolynomial:
         self.check(data.inputs, len(data.y))
-        if self.degree is None and (table := full.whole_table(data)):
+        if self.degree is None and (table := _whole_table(data)):
             return table
         sample = Sample.of(data)
         found = _updated(sample, context) or self._search(sample, context)
@@ -63,7 +68,7 @@ class Polynomial(Model):
         if self.degree is not None:
             factors = constant_basis(sample.data.inputs, self.degree)
             if factors.sizes(self.degree)[-1] <= min(points - 1, MOST_TERMS):
-                found = full.given_degree(sample, factors.complete(self.degree), scheduler)
+                found = _given_degree(sample, factors.complete(self.degree), scheduler)
                 if found is not None:
                     return found
         folds = 5 if context.effort != "thorough" else 10 if points < 400 else 7
@@ -71,16 +76,16 @@ class Polynomial(Model):
         if self.degree is not None:
             return search.candidate(context.map(operator.call, search.jobs()), scheduler)
 
-        if points * full.MOST_TERMS > IN_MEMORY:  # too large for one task, so it gets all workers
-            plain = full.best_degree(sample, scheduler)
+        if points * USUAL_TERMS > IN_MEMORY:  # too large for one task, so it gets all workers
+            plain = _best_degree(sample, scheduler)
             results = context.map(operator.call, search.jobs())
         else:
-            jobs = [partial(full.best_degree, sample, None), *search.jobs()]
+            jobs = [partial(_best_degree, sample, None), *search.jobs()]
             plain, *results = context.map(operator.call, jobs)
         sparse, damped = search.candidate(results, scheduler), None
         # Damping lets a full polynomial have more terms than the runs could otherwise carry.
-        if plain and plain.loss < 25 * sparse.loss and points < 4 * full.MOST_TERMS:
-            damped = full.best_damping(sample, full.largest_basis(sample, 1.5 * points), scheduler)
+        if plain and plain.loss < 25 * sparse.loss and points < 4 * USUAL_TERMS:
+            damped = _best_damping(sample, _largest_basis(sample, 1.5 * points), scheduler)
         return best(sparse, plain, damped) or sparse
 
 
@@ -110,3 +115,69 @@ def _same_terms(
     helped = np.arange(len(found.missed)) < previous.searched
     missed = found.missed * np.where(helped, previous.optimism, 1)
     return replace(found, missed=missed, searched=previous.searched, optimism=previous.optimism)
+
+
+def _given_degree(sample: Sample, basis: Basis, scheduler: Scheduler) -> Candidate | None:
+    """Plain least squares, unless the runs hold it so loosely that damping halves the error."""
+    plain = Candidate.solve(sample, sample.problem(basis, scheduler), "full")
+    if plain and plain.loss <= 4 * plain.floor:
+        return plain
+    damped = _best_damping(sample, basis, scheduler)
+    return plain if plain and (not damped or plain.loss <= 4 * damped.loss) else damped
+
+
+def _best_degree(sample: Sample, scheduler: Scheduler) -> Candidate | None:
+    """The plain fit with the least error. One factorisation serves every degree."""
+    basis = _largest_basis(sample, 0.85 * len(sample.share))
+    problem = sample.problem(basis, scheduler)
+    winner, last, worse = None, 0, 0
+    for size in np.cumsum(np.bincount(basis.degrees)).tolist():
+        if size < 1.1 * last and size < len(basis):
+            continue
+        trial, last = Candidate.solve(sample, problem, "full", size), size
+        winner = best(winner, trial)
+        worse = worse + 1 if not trial or not winner or trial.loss > 2 * winner.loss else 0
+        if worse == 3:
+            break
+    return winner
+
+
+def _best_damping(sample: Sample, basis: Basis, scheduler: Scheduler) -> Candidate | None:
+    """Walk downhill, by powers of ten, in the strength of a ridge penalty on high degrees."""
+    problem = sample.problem(basis, scheduler)
+    start = 0.01 / max(float(basis.degrees.max()), 1) ** DAMPING_POWER
+    winner = Candidate.solve(sample, problem, "damped", damping=start)
+    for step in (0.1, 10.0):
+        for power in range(1, 9):
+            trial = Candidate.solve(sample, problem, "damped", damping=start * step**power)
+            if trial is None or (winner and trial.loss > 0.98 * winner.loss):
+                break
+            winner = trial
+        if winner and winner.damping != start:
+            break
+    return winner
+
+
+def _whole_table(data: Observations) -> FittedPolynomial | None:
+    """The exact polynomial of an exact simulator that has been run at every possible point."""
+    inputs, points = data.inputs, len(data.y)
+    if not inputs.discrete.all() or data.noise or points > USUAL_TERMS:
+        return None
+    values = [len(marginal.levels) for marginal in inputs.marginals if marginal.levels is not None]
+    if math.prod(values) != points or not np.array_equal(inputs.nearest_valid(data.x), data.x):
+        return None
+    basis = constant_basis(inputs, HIGHEST_DEGREE).complete(sum(values))
+    if len(basis) != points:
+        return None
+    features = basis(data.x)
+    sample = Sample.of(data)
+    coefficients = np.asarray(np.linalg.solve(features, sample.y), dtype=float)
+    # With nothing left to predict, no residual is missed and nothing has any influence.
+    zeros = np.zeros(points)
+    solution = Solution(coefficients, np.eye(points), zeros, np.ones(points), zeros)
+    return Candidate(sample, basis, solution, zeros, "full", 0.0, points).fitted(seed=0)
+
+
+def _largest_basis(sample: Sample, terms: float) -> Basis:
+    """The full basis of the highest degree that has at most this many terms."""
+    return full_basis(sample.data.inputs, HIGHEST_DEGREE, min(terms, USUAL_TERMS))

@@ -9,9 +9,9 @@ from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.errors import whole_number
 from surrogate.models.base import FitContext, FittedModel, Observations
 from surrogate.models.polynomial import Polynomial
+from surrogate.models.polynomial_candidate import reference_points
 from surrogate.models.polynomial_fitted import FittedPolynomial
-from surrogate.models.polynomial_sample import reference_points
-from surrogate.numerics.least_squares import qr_triangle
+from surrogate.numerics.polynomial.least_squares import qr_triangle
 
 SAMPLES = 20  # of Maurey's; at least one is likely to beat their mean, which the bound is for
 

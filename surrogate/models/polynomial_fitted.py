@@ -9,8 +9,8 @@ import numpy as np
 
 from surrogate.arrays import Array, Integers, Matrix, Vector
 from surrogate.models.base import FittedModel
-from surrogate.numerics.basis import Basis
 from surrogate.numerics.blocks import in_blocks
+from surrogate.numerics.polynomial.basis import Basis, products
 
 BLOCK = 2**17  # numbers at a time, which stay in the processor's cache
 Form = Literal["full", "damped", "sparse"]
@@ -50,13 +50,17 @@ class FittedPolynomial(FittedModel):
         return self.basis.exponents(self.dimension)
 
     def predict(self, x: Matrix) -> Vector:
-        if len(x) == 1:
-            terms: Matrix = self.basis.factors(x)[self.basis.terms].prod(axis=1)
-            return self.coefficients @ terms
-        return self._in_blocks(x, lambda block: self.basis(block) @ self.coefficients)
+        return self._in_blocks(x, lambda block: self.basis(block).dot(self.coefficients))
 
     def gradient(self, x: Matrix) -> Matrix:
-        return self._in_blocks(x, lambda block: self.basis.gradient(block, self.coefficients))
+        terms, coefficients = self._derivative
+
+        def at(block: Matrix) -> Matrix:
+            gradient, factors = np.zeros(block.shape), self.basis.factors(block, slopes=True)
+            gradient[:, self.basis.columns] = products(factors, terms).T @ coefficients
+            return gradient
+
+        return in_blocks(at, x, max(128, BLOCK // (len(terms) + x.shape[1])))
 
     def spread(self, x: Matrix) -> Vector:
         added = self._in_blocks(x, lambda block: np.square(self.basis(block) @ self.doubt).sum(1))
@@ -80,6 +84,10 @@ class FittedPolynomial(FittedModel):
                 'Try model="auto".'
             )
         return None
+
+    @cached_property
+    def _derivative(self) -> tuple[Integers, Matrix]:
+        return self.basis.derivative(self.coefficients)
 
     def _in_blocks(self, x: Matrix, function: Callable[[Matrix], Array]) -> Array:
         return in_blocks(function, x, max(256, BLOCK // len(self.basis)))

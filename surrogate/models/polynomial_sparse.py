@@ -14,12 +14,10 @@ import numpy as np
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs import Inputs
 from surrogate.models.base import Scheduler
-from surrogate.models.polynomial_error import Candidate
-from surrogate.models.polynomial_full import HIGHEST_DEGREE
-from surrogate.models.polynomial_sample import Sample
-from surrogate.numerics.basis import Basis, constant_basis
-from surrogate.numerics.least_squares import LeastSquares, qr_triangle
-from surrogate.numerics.pursuit import ranked_terms
+from surrogate.models.polynomial_candidate import HIGHEST_DEGREE, Candidate, Sample
+from surrogate.numerics.polynomial.basis import Basis, constant_basis
+from surrogate.numerics.polynomial.least_squares import LeastSquares, qr_triangle
+from surrogate.numerics.polynomial.pursuit import ranked_terms
 
 MOST_TERMS = 600
 MOST_POINTS = 4000  # that the terms are chosen on; the coefficients use all

@@ -1,6 +1,7 @@
 """Ridge functions f(x) = g(A x): many inputs that act through a few directions."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,10 +14,10 @@ from surrogate.models.base import FitContext, Model, Observations
 from surrogate.models.ridge_error import kernel_ridge, standard_units
 from surrogate.models.ridge_fitted import FittedRidge, KernelRidge, coordinate_systems
 from surrogate.models.ridge_spline import spline_ridge
-from surrogate.numerics.dantzig import Measurements, dantzig_gradients
-from surrogate.numerics.differences import Differences, anchors
-from surrogate.numerics.ridge_search import Search, with_fitted_roughness
-from surrogate.numerics.variable_projection import Guess, Projection, polish
+from surrogate.numerics.ridge.dantzig import Measurements, dantzig_gradients
+from surrogate.numerics.ridge.differences import Differences, anchors
+from surrogate.numerics.ridge.search import Search
+from surrogate.numerics.ridge.variable_projection import Guess, Projection, polish
 
 MOST_INPUTS = 2000  # a fit's time is cubic in the rank times this
 MOST_RANK = 6
@@ -135,7 +136,9 @@ class Ridge(Model):
                 )
                 known = [_resumed(previous, factor)]
             if afresh:
-                search, fits = self._explore(search, known, data, scaling, context)
+                measured = partial(_measured_gradients, data, search.data, scaling)
+                rng = np.random.default_rng([context.seed, len(data.y)])
+                search, fits = search.explore(known, measured, context.effort == "thorough", rng)
             else:
                 fits = search.fit(known)
             results += [(search, fit, scaling) for fit in fits]
@@ -177,37 +180,6 @@ class Ridge(Model):
         rounds = {"thorough": 40, "update": 12, "reuse": 0}[context.effort]
         rows = Differences(z, (data.y - mean) / unit, count, anchor)
         return Search(rows, ranks, noise, context.map, rounds, self.refine)
-
-    def _explore(
-        self,
-        search: Search,
-        known: list[Guess],
-        data: Observations,
-        scaling: Scaling,
-        context: FitContext,
-    ) -> tuple[Search, list[Projection]]:
-        rng = np.random.default_rng([context.seed, len(data.y)])
-        thorough = context.effort == "thorough"
-        fits = search.fit(known)
-        if not fits or not search.explains(fits[0]):
-            gradients = _measured_gradients(data, search.data, scaling)
-            if gradients.any():
-                fits += search.from_gradients(gradients)
-        # Only runs that are well apart can show a direction that no stencil measured.
-        scattered = not fits or (
-            self.refine and np.sum(~search.data.stepped) > data.inputs.dimension
-        )
-        if scattered:
-            if not fits or not search.explains(search.best(fits)):
-                fits += search.from_scatter(rng)
-            fits = [search.climb(fits, 4 if thorough else 1, rng)]
-            if thorough and fits[0].guess.variance > max(0.05, 2 * search.noise**2):
-                fits += search.from_scatter(rng, share=0.85)
-                fits = [search.climb(fits, 2, rng)]
-        search, fit = with_fitted_roughness(search, search.best(fits))
-        if fit.guess.variance < 0.3 and (thorough or not search.explains(fit)):
-            return search, search.with_each_profile(fit)
-        return search, [fit]
 
 
 def _reference(data: Observations, context: FitContext) -> Matrix:

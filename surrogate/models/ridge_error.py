@@ -12,8 +12,8 @@ from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import Observations
 from surrogate.models.ridge_fitted import KernelRidge
-from surrogate.numerics.differences import Differences
-from surrogate.numerics.variable_projection import Projection
+from surrogate.numerics.ridge.differences import Differences
+from surrogate.numerics.ridge.variable_projection import Projection
 
 
 def misfit_share(residual: float, spare: float, noise: float, repeats: int) -> float:
@@ -69,7 +69,7 @@ def kernel_ridge(
     reference: Matrix,
 ) -> KernelRidge:
     """`fit` is of the standardised output, and `projection` maps scaling(x) to its link's u."""
-    guess, size = fit.guess, len(fit.basis.centres)
+    guess, size = fit.guess, len(fit.basis.radials.centres)
     mean, unit = standard_units(data.y, anchor)
     noise = (data.noise or 0.0) / unit
     apart = ~rows.stepped
@@ -99,7 +99,7 @@ def kernel_ridge(
         profile=guess.profile,
         offset=mean + unit * float(fit.coefficients[-1]),
         slope=unit * fit.coefficients[size:-1],
-        centres=fit.basis.centres,
+        centres=fit.basis.radials.centres,
         weights=unit * fit.basis.whitening @ fit.coefficients[:size],
         whitening=fit.basis.whitening,
         link_factor=unit * np.sqrt(surprise) * fit.link_factor,

@@ -12,9 +12,9 @@ from surrogate.inputs import Inputs
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import FittedModel
 from surrogate.numerics.blocks import in_blocks
-from surrogate.numerics.radial_link import LinkBasis, Profile, radial, radial_gradient
+from surrogate.numerics.ridge.radial_link import Profile, Radials
 
-BLOCK = 1 << 17  # numbers in the largest temporary array, which then stays in the cache
+BLOCK = 1 << 15  # numbers in the largest temporary array, which then stays in the cache
 
 
 def coordinate_systems(inputs: Inputs) -> list[Scaling]:
@@ -63,11 +63,10 @@ class FittedRidge(FittedModel):
 
     def project(self, x: Matrix) -> Matrix:
         """u (n, k)."""
-        logged = self.scaling.logged
-        if logged.any():
-            x = np.log(x, out=x.copy(), where=logged)
-        matrix = self.projection / self.scaling.scale
-        return (matrix @ x.T - (matrix @ self.scaling.shift)[:, None]).T
+        matrix, shift, any_logged = self._affine
+        if any_logged:
+            x = np.log(x, out=x.copy(), where=self.scaling.logged)
+        return np.asarray((matrix.dot(x.T) - shift).T)
 
     def predict(self, x: Matrix) -> Vector:
         return self._in_blocks(x, lambda part: self.link(self.project(part)))
@@ -75,7 +74,7 @@ class FittedRidge(FittedModel):
     def gradient(self, x: Matrix) -> Matrix:
         def at(part: Matrix) -> Matrix:
             by_z = self.link_gradient(self.project(part)) @ self.projection
-            return by_z * self.scaling.derivative(part)
+            return by_z * self.scaling.derivative(part if self._affine[2] else part[:1])
 
         return self._in_blocks(x, at)
 
@@ -110,8 +109,18 @@ class FittedRidge(FittedModel):
         logs = " (in their logarithms, where log-distributed)" if self.scaling.logged.any() else ""
         return f"{self.rank} {kind} among {self.projection.shape[1]} inputs{logs}"
 
+    @cached_property
+    def _affine(self) -> tuple[Matrix, Matrix, bool]:
+        matrix = self.projection / self.scaling.scale
+        return matrix, (matrix @ self.scaling.shift)[:, None], bool(self.scaling.logged.any())
+
+    @property
+    def _link_size(self) -> int:
+        """How many numbers the link forms for each point."""
+        return 8
+
     def _in_blocks(self, x: Matrix, function: Callable[[Matrix], Array]) -> Array:
-        return in_blocks(function, x, BLOCK // max(x.shape[1], 128))
+        return in_blocks(function, x, max(BLOCK // (x.shape[1] // 2 + self._link_size), 128))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -128,7 +137,7 @@ class KernelRidge(FittedRidge):
     centres: Matrix  # (m, k)
     weights: Vector  # (m,)
 
-    # For `spread` alone. See `numerics.variable_projection.Projection`.
+    # For `spread` alone. See `numerics.ridge.variable_projection.Projection`.
     whitening: Matrix
     link_factor: Matrix
     amplitude: float
@@ -141,23 +150,36 @@ class KernelRidge(FittedRidge):
     searched: int  # how many points there were at the last search from scratch
 
     def link(self, u: Matrix) -> Vector:
-        return self.offset + u @ self.slope + radial(self.profile, u, self.centres) @ self.weights
+        return np.asarray(self._radials(u).dot(self.weights) + u.dot(self.slope) + self.offset)
 
     def link_gradient(self, u: Matrix) -> Matrix:
-        values = radial(self.profile, u, self.centres)
-        return self.slope + radial_gradient(self.profile, u, self.centres, values, self.weights)
+        return self.slope + self._radials.gradient(u, self._radials(u), self.weights)
 
     def link_spread(self, u: Matrix) -> Vector:
-        basis = LinkBasis(self.profile, self.centres, self.whitening)
-        values = basis.values(u)
-        features = basis.features(u, values)
-        slopes = self.slope + radial_gradient(self.profile, u, self.centres, values, self.weights)
-        beyond_centres = np.maximum(1 - np.sum(features[:, : len(self.centres)] ** 2, axis=1), 0)
-        variance = np.sum((features @ self.link_factor) ** 2, axis=1)
-        variance += self.amplitude**2 * beyond_centres
-        variance += np.sum(slopes @ self.direction_variance * slopes, axis=1)
+        from scipy.linalg.blas import dtrmm
+
+        values = self._radials(u)
+        slopes = self.slope + self._radials.gradient(u, values, self.weights)
+        whitened = dtrmm(1.0, self.whitening.T, values.T, lower=1, overwrite_b=1).T
+        variance = self.amplitude**2 * np.maximum(1 - np.vecdot(whitened, whitened), 0)
+        features = np.hstack([whitened, u, np.ones((len(u), 1))])
+        moved = dtrmm(1.0, self._link_triangle, features.T, overwrite_b=1).T
+        variance += np.vecdot(moved, moved) + np.vecdot(slopes @ self.direction_variance, slopes)
         return np.asarray(np.sqrt(np.abs(variance)))
 
     def describe(self) -> str:
         kind = "a link that may have kinks" if self.profile == "matern" else "a smooth link"
         return f"A ridge function of {self._count()}, with {kind}."
+
+    @cached_property
+    def _radials(self) -> Radials:
+        return Radials(self.profile, self.centres)
+
+    @cached_property
+    def _link_triangle(self) -> Matrix:
+        """As good as `link_factor` transposed, and half the work to multiply by."""
+        return np.asfortranarray(np.linalg.qr(self.link_factor.T, mode="r"))
+
+    @property
+    def _link_size(self) -> int:
+        return len(self.weights) + 8

@@ -12,7 +12,7 @@ from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import Observations
 from surrogate.models.ridge_fitted import FittedRidge
-from surrogate.numerics.differences import Differences
+from surrogate.numerics.ridge.differences import Differences, stencil_gradient
 
 LEAST_KNOTS = 6
 
@@ -99,7 +99,7 @@ def spline_ridge(
         secants += curve(start @ direction, 3) * (steps @ direction) ** 2 / 24
         if np.ptp(secants) >= 0.5 * np.abs(secants).min():
             break
-        turned = (rises / secants) @ steps / np.maximum(np.sum(steps**2, axis=0), 1e-300)
+        turned = stencil_gradient(steps, rises / secants)
         turned /= np.linalg.norm(turned) * np.sign(turned @ direction)
         if np.any(np.diff(z[placed] @ turned) <= 0):
             break

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import surrogate as sg
 from surrogate.inputs import Inputs
-from surrogate.numerics.basis import constant_basis
+from surrogate.numerics.polynomial.basis import constant_basis, products
 
 
 def full(inputs, degree):
@@ -80,4 +80,7 @@ def test_the_gradient_matches_finite_differences():
     basis, rng = full(MIXED, 4), np.random.default_rng(0)
     x, coefficients = Inputs.of(MIXED).sample(6, rng), rng.normal(size=len(basis))
     expected = [(basis(x + h) - basis(x - h)) @ coefficients / 2e-6 for h in 1e-6 * np.eye(4)]
-    np.testing.assert_allclose(basis.gradient(x, coefficients).T, expected, atol=1e-6)
+    terms, by_column = basis.derivative(coefficients)
+    for rows in (1, 6):
+        found = by_column.T @ products(basis.factors(x[:rows], slopes=True), terms)
+        np.testing.assert_allclose(found, np.array(expected)[:, :rows], atol=1e-6)

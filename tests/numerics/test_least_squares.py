@@ -6,8 +6,8 @@ import surrogate as sg
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
 from surrogate.numerics import least_squares
-from surrogate.numerics.basis import constant_basis
-from surrogate.numerics.least_squares import LeastSquares
+from surrogate.numerics.polynomial.basis import constant_basis
+from surrogate.numerics.polynomial.least_squares import LeastSquares
 
 INPUTS = Inputs.of({"a": (0, 1), "b": sg.Normal(0, 1)})
 BASIS = constant_basis(INPUTS, 3).complete(3)

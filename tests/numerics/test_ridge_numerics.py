@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surrogate.numerics.dantzig import Measurements, dantzig_gradients
-from surrogate.numerics.differences import Differences, anchors
-from surrogate.numerics.gradient_products import learned_directions
-from surrogate.numerics.radial_link import PROFILES, LinkBasis, radial
-from surrogate.numerics.variable_projection import Guess, refine
+from surrogate.numerics.ridge.dantzig import Measurements, dantzig_gradients
+from surrogate.numerics.ridge.differences import Differences, anchors
+from surrogate.numerics.ridge.gradient_products import learned_directions
+from surrogate.numerics.ridge.radial_link import PROFILES, LinkBasis, Radials
+from surrogate.numerics.ridge.variable_projection import Guess, refine
 
 
 def stencil(rng, dimension, apart=10):
@@ -23,8 +23,8 @@ def scatter(z, y):
 def test_link_features_reproduce_their_kernel(profile):
     u = np.random.default_rng(0).standard_normal((40, 2))
     basis = LinkBasis.spanning(profile, u, 1e-10, 100)
-    features = basis.features(u, basis.values(u))
-    assert features @ features.T == pytest.approx(radial(profile, u, u) + u @ u.T + 1, abs=1e-8)
+    features = basis.features(u, basis.radials(u))
+    assert features @ features.T == pytest.approx(Radials(profile, u)(u) + u @ u.T + 1, abs=1e-8)
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -34,10 +34,10 @@ def test_link_gradient_matches_differences(profile):
     coefficients, u = rng.standard_normal(11), rng.standard_normal((5, 2))
 
     def link(u):
-        return basis.features(u, basis.values(u)) @ coefficients
+        return basis.features(u, basis.radials(u)) @ coefficients
 
     differences = np.transpose([(link(u + h) - link(u - h)) / 2e-5 for h in 1e-5 * np.eye(2)])
-    assert basis.gradient(u, basis.values(u), coefficients) == pytest.approx(differences, abs=1e-6)
+    assert basis.gradient(u, basis.radials(u), coefficients) == pytest.approx(differences, abs=1e-6)
 
 
 @settings(max_examples=25, deadline=None)
@@ -86,7 +86,7 @@ def test_held_out_residuals_match_refitting_without_each_point():
         rest = np.arange(70) != row
         without = refine(scatter(z[rest], y[rest]), fit.guess, rounds=10)
         u = z[[row]] @ (without.guess.metric @ without.guess.directions).T
-        predicted = without.basis.features(u, without.basis.values(u)) @ without.coefficients
+        predicted = without.basis.features(u, without.basis.radials(u)) @ without.coefficients
         assert y[row] - predicted[0] == pytest.approx(fit.held_out_residuals[row], abs=0.01)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.numerics.basis import Basis, Floats
+from surrogate.numerics.polynomial.basis import Basis, Floats
 
 IN_MEMORY = 2**24  # numbers, 128 MB: a larger matrix is only ever held in blocks of rows
 BLOCK = 2**20

@@ -1,19 +1,78 @@
-"""Runs for a ridge that differences cannot measure, because it is noisy or they cost too much."""
+"""Where a ridge's runs go after its survey: along the directions if known, or else scattered."""
+
+import math
 
 import numpy as np
 
 from surrogate.arrays import Matrix
 from surrogate.designs.base import Batch, StudyState
-from surrogate.designs.stencil_link import gap_fillers
-from surrogate.designs.stencil_runs import Kind, corners, draw, observations
+from surrogate.designs.stencil_runs import Kind, corners, draw, given_rank, inside
+from surrogate.designs.stencil_survey import Subspace
 from surrogate.errors import TooFewRunsError
+from surrogate.inputs.space import Scaling
 from surrogate.models.base import FitContext, Observations
 from surrogate.models.ridge import Ridge
 from surrogate.models.ridge_fitted import FittedRidge
 
+POOL = 1200
+STRETCH = 0.5  # how much further out along the directions a copy of the pool lies
 GROWTH = 0.2  # of the runs, in each batch of corners, which costs a fit
 REPEATED = 0.12  # the share of runs that are replicates: they tell noise from a wrong model
 CORNERS, FILLERS = 0.7, 0.12  # the rest stay random, to check the model where it will be used
+
+
+def link_batch(state: StudyState, found: Subspace, count: int, rng: np.random.Generator) -> Batch:
+    """Points that fill gaps and, once the link is well covered, as many plain random ones."""
+    rank, placed = len(found.directions), int(Kind.LINK.among(state.runs.tag).sum())
+    count = min(max(count, math.ceil(placed / 8), 2 * rank), state.remaining)
+    plain = max(count - max(30 * rank - placed, 0), 0) // 2
+    filling = _gap_fillers(state, found.scaling, found.directions, count - plain, rng)
+    weight = np.repeat([1.0, 0.0], [plain, len(filling)])
+    return Batch.of(np.vstack([draw(state, plain, rng), filling]), weight, Kind.LINK.tag())
+
+
+def _gap_fillers(
+    state: StudyState, scaling: Scaling, directions: Matrix, count: int, rng: np.random.Generator
+) -> Matrix:
+    """Points (count, d), each far from all other runs along the orthonormal `directions` (k, d).
+
+    They reach into the tails, where a link fitted to random points makes most of its error. Across
+    the directions they are random, so they also show any part that is not a ridge.
+    """
+    from scipy.spatial import KDTree
+
+    drawn = draw(state, POOL + 2 * count, rng)
+    z = scaling(drawn)
+    along = z @ directions.T
+    middle = along.mean(axis=0)
+    whitening = np.linalg.inv(np.linalg.qr(along - middle, mode="r")) * np.sqrt(len(z))
+    # The regression of z on its projection, so that stretched points respect any correlation.
+    shift = (along - middle) @ whitening @ whitening.T @ directions
+    if (correlation := state.inputs.correlation) is not None:
+        shift = shift @ correlation
+    stretched = inside(state.inputs, scaling.inverse(z + STRETCH * shift))
+    pool = np.vstack([drawn, stretched[state.viable(stretched)]])
+    u, made = (
+        (scaling(points) @ directions.T - middle) @ whitening
+        for points in (pool, state.runs.points)
+    )
+
+    radius = np.sum(u * u, axis=1)
+    worth = np.maximum(np.exp(-radius / 20), 0.3)
+    worth[radius > max(radius[: len(drawn)].max(), 17 + 2 * len(directions))] = 0
+    # A front or a peak needs closer runs, and shows as a steep slope between the nearest two.
+    apart = state.runs.done & (Kind.LINK.among(state.runs.tag) | (state.runs.weight > 0))
+    if apart.sum() > 2 and (sd := np.std(state.values[apart])) > 0:
+        distances, nearest = KDTree(made[apart]).query(u, k=2)
+        rise = np.abs(np.diff(state.values[apart][nearest])[:, 0]) / sd
+        worth *= np.sqrt(1 + np.minimum(rise / (distances.sum(axis=1) + 0.02), 8))
+
+    gap = KDTree(made).query(u)[0]
+    chosen = []
+    for _ in range(count):
+        chosen.append(np.argmax(gap * worth))
+        gap = np.minimum(gap, np.linalg.norm(u - u[chosen[-1]], axis=1))
+    return pool[chosen]
 
 
 def scattered(state: StudyState, count: int, rng: np.random.Generator) -> Batch:
@@ -22,7 +81,7 @@ def scattered(state: StudyState, count: int, rng: np.random.Generator) -> Batch:
     At a corner every input is as far from its middle as it can be, so a run says three times as
     much about the directions, and more where the link is steep.
     """
-    data = observations(state) if state.runs.done.any() else None
+    data = state.observations if state.runs.done.any() else None
     if data is None or not data.noise:
         return Batch.of(draw(state, count, rng), 1, Kind.SCATTER.tag())
     count = min(max(count, round(GROWTH * len(state.runs))), state.remaining)
@@ -35,7 +94,7 @@ def scattered(state: StudyState, count: int, rng: np.random.Generator) -> Batch:
     if model is not None:
         steep = _steep_corners(state, model, int(CORNERS * (count - repeats)), rng)
         directions = np.linalg.qr(model.projection.T)[0].T
-        filling = gap_fillers(state, model.scaling, directions, int(FILLERS * count), rng)
+        filling = _gap_fillers(state, model.scaling, directions, int(FILLERS * count), rng)
         placed = np.vstack([steep, filling])
     # Corners are worth the most, so they are the ones to run twice.
     again = placed if len(placed) >= repeats else data.x[rng.permutation(len(data.y))]
@@ -49,9 +108,8 @@ def _trusted_model(state: StudyState, data: Observations) -> FittedRidge | None:
     """A ridge that leaves little but noise. Short of that, corners would mislead the search."""
     if len(data.y) < 2 * state.inputs.dimension:
         return None
-    ridge = Ridge(state.model.rank) if isinstance(state.model, Ridge) else Ridge()
     try:
-        model = ridge.fit(data, FitContext(state.fitted, "update", state.seed))
+        model = Ridge(given_rank(state)).fit(data, FitContext(state.fitted, "update", state.seed))
     except TooFewRunsError:
         return None
     # A few replicates may understate the noise, and a small misfit does little harm.

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Integers, Matrix, Vector
-from surrogate.numerics.differences import Differences
-from surrogate.numerics.gradient_products import gradient_directions, learned_directions
-from surrogate.numerics.radial_link import PROFILES
-from surrogate.numerics.variable_projection import FLOOR, Guess, Projection, refine
+from surrogate.numerics.ridge.differences import Differences
+from surrogate.numerics.ridge.gradient_products import gradient_directions, learned_directions
+from surrogate.numerics.ridge.radial_link import PROFILES
+from surrogate.numerics.ridge.variable_projection import FLOOR, Guess, Projection, refine
 
 RESOLVED = 3e-4  # a residual, over the output's sd, too small to hide another direction
 WEAK = 0.03  # a slope, over the strongest, that does not suggest a direction by itself
@@ -27,6 +27,31 @@ class Search:
     map: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
     rounds: int = 40
     turn: bool = True
+
+    def explore(
+        self,
+        known: Sequence[Guess],
+        measured_gradients: Callable[[], Matrix],
+        thorough: bool,
+        rng: np.random.Generator,
+    ) -> tuple["Search", list[Projection]]:
+        """The whole search, cheapest starts first. Returns the fits worth comparing, and this
+        search with the roughness that they were fitted at."""
+        fits = self.fit(known)
+        if (not fits or not self.explains(fits[0])) and (gradients := measured_gradients()).any():
+            fits += self.from_gradients(gradients)
+        # Only runs that are well apart can show a direction that no stencil measured.
+        if not fits or (self.turn and np.sum(~self.data.stepped) > self.data.z.shape[1]):
+            if not fits or not self.explains(self.best(fits)):
+                fits += self.from_scatter(rng)
+            fits = [self.climb(fits, 4 if thorough else 1, rng)]
+            if thorough and fits[0].guess.variance > max(0.05, 2 * self.noise**2):
+                fits += self.from_scatter(rng, share=0.85)
+                fits = [self.climb(fits, 2, rng)]
+        search, fit = _with_fitted_roughness(self, self.best(fits))
+        if fit.guess.variance < 0.3 and (thorough or not search.explains(fit)):
+            return search, search.with_each_profile(fit)
+        return search, [fit]
 
     def fit(self, guesses: Sequence[Guess]) -> list[Projection]:
         return self.map(partial(refine, self.data, rounds=self.rounds, turn=self.turn), guesses)
@@ -142,7 +167,7 @@ def _pruned(fit: Projection) -> Guess:
     return Guess.along(gradient_directions(fit.slopes)[0][:-1] @ fit.guess.directions)
 
 
-def with_fitted_roughness(search: Search, fit: Projection) -> tuple[Search, Projection]:
+def _with_fitted_roughness(search: Search, fit: Projection) -> tuple[Search, Projection]:
     """Trust small steps less, if rounding or a solver's noise makes that more evident."""
     data = search.data
     if not data.stepped.any() or fit.guess.variance <= (1.5 * FLOOR) ** 2:

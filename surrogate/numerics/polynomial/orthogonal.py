@@ -41,15 +41,13 @@ class Recurrence(Saved):
             values.append(current)
         return values
 
-    def slopes(self, x: Vector) -> list[Any]:
+    def slopes(self, x: Any) -> list[Any]:
         """The derivatives of `values` with respect to x."""
-        t, dt = (np.log(x), 1 / x) if self.logged else (x, np.ones_like(x))
-        before, current, slopes = np.zeros_like(x), np.zeros_like(x), []
+        t, dt = (np.log(x), 1 / x) if self.logged else (x, 0 * x + 1)
+        before, current, slopes = 0.0, 0.0, []
         for (centre, lower, width), value in zip(self._steps, [1.0, *self.values(x)], strict=False):
-            before, current = (
-                current,
-                (dt * value + (t - centre) * current - lower * before) / width,
-            )
+            rise = dt * value + (t - centre) * current - lower * before
+            before, current = current, rise / width
             slopes.append(current)
         return slopes
 
@@ -75,8 +73,8 @@ class Contrasts(Saved):
     def values(self, x: Any) -> list[Any]:
         return list(self.table[:, np.rint(x).astype(int)])
 
-    def slopes(self, x: Vector) -> list[Any]:
-        return list(np.zeros((len(self.table), len(x))))
+    def slopes(self, x: Any) -> list[Any]:
+        return [0.0 * x] * len(self.table)
 
 
 Family: TypeAlias = Recurrence | Contrasts

@@ -44,6 +44,12 @@ def anchors(z: Matrix, drawn: Mask) -> Integers:
     return anchor if has_stencil else np.arange(count)
 
 
+def stencil_gradient(steps: Matrix, rises: Vector) -> Vector:
+    """From `steps` (n, d) that each move one input. It is 0 in an input that none moves."""
+    squares = np.sum(steps**2, axis=0)
+    return np.asarray(rises @ steps / np.where(squares > 0, squares, 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Differences:
     """Standardised points `z` (n, d) and values `y`, each the mean of `count` runs.
@@ -111,6 +117,5 @@ class Differences:
             steps, rises = self.z[near] - self.z[row], self.y[near] - self.y[row]
             single = np.count_nonzero(steps, axis=1) == 1
             if single.sum() >= dimension / 2:
-                squares = np.sum(steps[single] ** 2, axis=0)
-                gradients.append(rises[single] @ steps[single] / np.where(squares, squares, 1))
+                gradients.append(stencil_gradient(steps[single], rises[single]))
         return np.array(gradients).reshape(-1, dimension)

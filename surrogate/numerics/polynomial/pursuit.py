@@ -9,8 +9,8 @@ import itertools
 import numpy as np
 
 from surrogate.arrays import Integers, Matrix, Vector
-from surrogate.numerics.basis import Basis, products
-from surrogate.numerics.least_squares import qr_triangle, row_squares
+from surrogate.numerics.polynomial.basis import Basis, products
+from surrogate.numerics.polynomial.least_squares import qr_triangle, row_squares
 
 MOST_FACTORS = 6  # inputs that meet in one term
 MOST_NUMBERS = 2**24  # in the table of candidates

@@ -6,6 +6,7 @@ centres, of a central difference along a random direction: y_i = F(X)_i = trace(
 """
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,7 +71,11 @@ def dantzig_gradients(measurements: Measurements, noise: float) -> Matrix:
         cvxpy.Minimize(cvxpy.normNuc(gradients)),
         [cvxpy.sigma_max(EMPHASIS * adjoint) <= EMPHASIS * measurements.bound(noise) / size],
     )
-    with warnings.catch_warnings():  # the stated error shows whether the answer was good enough
+    # The problem always has a solution, and it is only a start whose worth the stated error shows.
+    # So a rough one will do, and if SCS fails or leaves no value the fit starts from elsewhere.
+    with warnings.catch_warnings(), suppress(cvxpy.SolverError):
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         problem.solve(solver=cvxpy.SCS, eps=1e-4, max_iters=2500)
-    return np.asarray(size * np.asarray(gradients.value).T)
+    if gradients.value is None:
+        return np.zeros(shape[::-1])
+    return np.asarray(size * gradients.value.T)

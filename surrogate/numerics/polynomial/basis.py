@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.inputs import Inputs
-from surrogate.numerics.orthogonal import Family, orthonormal_family
+from surrogate.numerics.polynomial.orthogonal import Family, orthonormal_family
 from surrogate.saved import Saved
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -70,35 +70,31 @@ class Basis(Saved):
         among = inputs.correlation[np.ix_(self.columns, self.columns)]
         return bool(np.count_nonzero(among) == len(self.columns))
 
-    def factors(self, x: Matrix) -> Matrix:
-        """(factors, n)."""
+    def factors(self, x: Matrix, slopes: bool = False) -> Matrix:
+        """(factors, n). With `slopes`, the derivatives of all but the first follow them."""
         single = len(x) == 1
         by_column = x[0, self.columns].tolist() if single else x.T[self.columns]
         rows = [1.0 if single else np.ones(len(x))]
         for family, values in zip(self.families, by_column, strict=True):
             rows += family.values(values)
+        if slopes:
+            for family, values in zip(self.families, by_column, strict=True):
+                rows += family.slopes(values)
         return np.array(rows).reshape(len(rows), len(x))
 
     def __call__(self, x: Matrix) -> Matrix:
         """Every term at every point (n, terms)."""
         return np.asarray(products(self.factors(x), self.terms).T)
 
-    def gradient(self, x: Matrix, coefficients: Vector) -> Matrix:
-        """Derivatives (n, d) of the sum of the terms times `coefficients`."""
-        factors, slopes = self.factors(x), [np.zeros(len(x))]
-        for family, column in zip(self.families, self.columns, strict=True):
-            slopes += family.slopes(x[:, column])
-        table, gradient = np.array(slopes), np.zeros(x.shape)
-        for slot, factor in enumerate(self.terms.T):
-            (having,) = np.nonzero(factor)
-            others = self.terms[having]
-            others[:, slot] = 0
-            shares = np.zeros((len(having), len(self.columns)))
-            shares[np.arange(len(having)), self.owner[factor[having]]] = coefficients[having]
-            gradient[:, self.columns] += (
-                products(factors, others) * table[factor[having]]
-            ).T @ shares
-        return gradient
+    def derivative(self, coefficients: Vector) -> tuple[Integers, Matrix]:
+        """Terms in `factors(x, slopes=True)`, and their coefficients (terms, columns), that make
+        the gradient of a polynomial. By the product rule, each factor of a term gives one."""
+        term, slot = np.nonzero(self.terms)
+        place, terms = np.arange(len(term)), self.terms[term]
+        by_column = np.zeros((len(term), len(self.columns)))
+        by_column[place, self.owner[terms[place, slot]]] = coefficients[term]
+        terms[place, slot] += len(self.owner) - 1
+        return terms, by_column
 
     def with_terms(self, terms: Integers) -> "Basis":
         """These terms, and only the factors that they need."""
@@ -141,6 +137,8 @@ class Basis(Saved):
 
 def products(factors: Floats, terms: Integers) -> Floats:
     """(terms, n), from the factors (factors, n)."""
+    if factors.shape[1] == 1:  # one point, for which the number of calls is the cost
+        return np.asarray(np.multiply.reduce(factors.take(terms.T, axis=0)))
     values = factors.take(terms[:, 0], axis=0)
     for slot in terms.T[1:]:
         if slot.any():

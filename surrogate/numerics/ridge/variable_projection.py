@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.numerics.differences import Differences
-from surrogate.numerics.radial_link import LinkBasis, Profile
+from surrogate.numerics.ridge.differences import Differences
+from surrogate.numerics.ridge.radial_link import LinkBasis, Profile
 
 # The middle of the prior on M's singular values. A wide Matérn link is nearly a cubic spline.
 USUAL_SCALE: dict[Profile, float] = {"gaussian": 0.4, "multiquadric": 0.3, "matern": 0.1}
@@ -149,7 +149,7 @@ class _Round:
         along = data.z @ guess.directions.T
         self.u = along @ guess.metric.T
         self.basis = _basis(data, self.u, guess)
-        self.values = self.basis.values(self.u)
+        self.values = self.basis.radials(self.u)
         self.features = data.rows(self.basis.features(self.u, self.values))
         self.gram, self.moments = self.features.T @ self.features, self.features.T @ self.y
         first = _solve(self.gram, self.moments, guess.penalty)
@@ -224,7 +224,7 @@ class _Round:
         for length in (1, 1 / 3, 1 / 10) if self.turning.any() else ():
             trial = guess.directions + length * self.turning.reshape(guess.rank, -1)
             u = self.data.z @ (guess.metric @ trial).T
-            features = self.data.rows(self.basis.features(u, self.basis.values(u)))
+            features = self.data.rows(self.basis.features(u, self.basis.radials(u)))
             if _penalised_fit(features, self.y, guess.penalty)[1] < self.loss:
                 left, _, right = np.linalg.svd(trial, full_matrices=False)
                 directions = left @ right

@@ -1,14 +1,14 @@
 """The sampling scheme of Bogunovic, Cevher, Haupt and Scarlett, section 2.1.
 
 Centres on a sphere, and pairs of runs either side of each along random ± directions. `Ridge` finds
-the pairs among the runs, and starts from `numerics.dantzig`.
+the pairs among the runs, and starts from `numerics.ridge.dantzig`.
 """
 
 import numpy as np
 
 from surrogate.arrays import Matrix
 from surrogate.designs.base import Batch, StudyState
-from surrogate.designs.stencil_runs import MARGIN, Kind, draw, observations
+from surrogate.designs.stencil_runs import MARGIN, Kind, draw, given_rank
 from surrogate.inputs import Inputs
 
 PILOTS = 6  # random runs that measure the output's spread, and are repeated to measure its noise
@@ -34,9 +34,7 @@ def pairs_on_sphere(
     return scaling.inverse((sphere[:, None] + moves).reshape(-1, dimension))
 
 
-def paper_batch(
-    state: StudyState, rank: int | None, step: float | None, rng: np.random.Generator
-) -> Batch | None:
+def paper_batch(state: StudyState, step: float | None, rng: np.random.Generator) -> Batch | None:
     """The pilots and then the pairs, or None once the pairs are planned."""
     runs, dimension = state.runs, state.inputs.dimension
     if Kind.PAIR.among(runs.tag).any():
@@ -47,7 +45,7 @@ def paper_batch(
     if pilots.sum() < PILOTS:
         count = min(PILOTS - pilots.sum(), state.remaining)
         return Batch.of(draw(state, count, rng), 1, Kind.CENTRE.tag())
-    noise = observations(state).noise
+    noise = state.observations.noise
     if noise != 0 and state.replicates is None and not Kind.LINE.among(runs.tag).any():
         return Batch.of(runs.points[pilots][: state.remaining], 0, Kind.LINE.tag())
 
@@ -59,7 +57,8 @@ def paper_batch(
     wanted = 1 if state.replicates else np.ceil((relative / step / SLOPE_ERROR) ** 2 / 2)
     affordable = int(SHARE * state.remaining) // 2
     # With c centres, the selector needs about c d directions to find a rank of c - 1.
-    centres = (rank or np.clip(int(np.sqrt(affordable / (0.75 * dimension))) - 1, 1, 3)) + 1
+    rank = given_rank(state) or np.clip(int(np.sqrt(affordable / (0.75 * dimension))) - 1, 1, 3)
+    centres = rank + 1
     replicates = int(np.clip(affordable // (centres**2 * dimension), 1, wanted))
     directions = min(
         affordable // (centres * replicates), round((2 if noise else 1.2) * centres * dimension)

@@ -1,0 +1,1 @@
+"""Orthonormal polynomials: their terms, least squares in them, and choosing a few."""

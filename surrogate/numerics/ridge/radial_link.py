@@ -1,0 +1,101 @@
+"""The link g of a ridge function g(u): radial functions about a few centres, plus a plane."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from surrogate.arrays import Matrix, Vector
+
+Profile: TypeAlias = Literal["gaussian", "multiquadric", "matern"]
+PROFILES: tuple[Profile, ...] = ("gaussian", "multiquadric", "matern")
+
+
+@dataclass(frozen=True, eq=False)
+class Radials:
+    """Functions k(s) of the squared distance s from a point u to each of `centres` (m, k).
+
+    gaussian: exp(-s / 2). multiquadric: 1 / sqrt(1 + s). matern: (1 + r) exp(-r), r = sqrt(s).
+    """
+
+    profile: Profile
+    centres: Matrix
+
+    def __call__(self, u: Matrix) -> Matrix:
+        """Their values (n, m) at `u` (n, k)."""
+        s = self._arguments(u)
+        if self.profile == "gaussian":
+            return np.exp(s, out=s)
+        if self.profile == "multiquadric":
+            return np.reciprocal(np.sqrt(s, out=s), out=s)
+        r = np.sqrt(np.abs(s, out=s), out=s)
+        values: Matrix = (1 + r) * np.exp(-r)
+        return values
+
+    def gradient(self, u: Matrix, values: Matrix, weights: Vector | Matrix) -> Matrix:
+        """The gradient (n, k) of their sum with `weights`, given their `values` at `u`.
+
+        `weights` is (m,), or (n, m) for a different sum at each point.
+        """
+        if self.profile == "gaussian":
+            pull = values * weights  # -2 dk/ds, times the weight
+        elif self.profile == "multiquadric":
+            pull = values * weights
+            pull *= values
+            pull *= values
+        else:
+            pull = values * weights / (1 + np.sqrt(np.abs(self._arguments(u))))
+        sums = pull.dot(self._centres_and_one)
+        return sums[:, :-1] - sums[:, -1:] * u
+
+    def _arguments(self, u: Matrix) -> Matrix:
+        """-s / 2, 1 + s or s, by one matrix product, since s = |u|² - 2 u.c + |c|²."""
+        rank = u.shape[1]
+        powers = np.empty((2 * rank + 1, len(u)))
+        powers[:rank], powers[-1] = u.T, 1
+        np.square(u.T, out=powers[rank:-1])
+        return np.asarray(powers.T.dot(self._by_power))
+
+    @cached_property
+    def _by_power(self) -> Matrix:
+        constant = np.sum(self.centres**2, axis=1) + (self.profile == "multiquadric")
+        rows = np.vstack([-2 * self.centres.T, np.ones(self.centres.T.shape), constant])
+        return rows * (-0.5 if self.profile == "gaussian" else 1.0)
+
+    @cached_property
+    def _centres_and_one(self) -> Matrix:
+        return np.column_stack([self.centres, np.ones(len(self.centres))])
+
+
+@dataclass(frozen=True, eq=False)
+class LinkBasis:
+    """Features [k(u, centres) @ whitening, u, 1].
+
+    With independent standard normal coefficients they make a Gaussian process whose kernel is
+    k + u.u' + 1, to within what the centres leave out (the Nyström approximation).
+    """
+
+    radials: Radials
+    whitening: Matrix  # (m, m), the inverse transposed Cholesky factor of k(centres, centres)
+
+    @classmethod
+    def spanning(cls, profile: Profile, candidates: Matrix, slack: float, most: int) -> "LinkBasis":
+        """The fewest of `candidates`, up to `most`, that leave a variance of `slack` elsewhere."""
+        from scipy.linalg import lapack
+
+        gram = Radials(profile, candidates)(candidates)
+        factor, order, rank, _ = lapack.dpstrf(gram.T, lower=1, tol=slack, overwrite_a=1)
+        size = min(rank, most)
+        inverse, _ = lapack.dtrtri(np.tril(factor[:size, :size]), lower=1)
+        return cls(Radials(profile, candidates[order[:size] - 1]), inverse.T)
+
+    def features(self, u: Matrix, values: Matrix) -> Matrix:
+        """(n, m + k + 1), given `radials(u)`."""
+        return np.hstack([values @ self.whitening, u, np.ones((len(u), 1))])
+
+    def gradient(self, u: Matrix, values: Matrix, coefficients: Vector | Matrix) -> Matrix:
+        """The gradient (n, k) of features @ coefficients, which may differ from point to point."""
+        size = len(self.whitening)
+        weights = coefficients[..., :size] @ self.whitening.T
+        return self.radials.gradient(u, values, weights) + coefficients[..., size:-1]
