@@ -2,10 +2,8 @@
 
 import difflib
 import errno
-import os
 from collections.abc import Iterable
 from numbers import Integral
-from pathlib import Path
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
@@ -54,11 +52,3 @@ def whole_number(name: str, value: object, least: int = 1, most: int | None = No
     if most is not None and int(value) > most:
         raise InputError(f"{name} is {int(value):,}, above the limit of {most:,}.")
     return int(value)
-
-
-def check_destination(path: Path, sources: Iterable[Path]) -> None:
-    """Refuse a file to write that has no folder, or that is one of `sources` or lies within one."""
-    if any(path.resolve().is_relative_to(os.path.realpath(source)) for source in sources):
-        raise InputError(f"{path} would overwrite part of what is being read. Choose another name.")
-    if not path.parent.is_dir():
-        raise InputError(f"{path} cannot be written: there is no folder {path.parent}.")

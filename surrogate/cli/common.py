@@ -1,7 +1,5 @@
 """What several commands share."""
 
-import json
-import math
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +26,12 @@ def show(summary: Any, as_json: bool) -> None:
 
 def emit(data: Any) -> None:
     """Print as strict JSON, in which a number that is not finite is null."""
-    click.echo(json.dumps(_plain(data), indent=2))
+    import orjson
+
+    style = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    click.echo(orjson.dumps(data, default=_plain, option=style).decode())
 
 
 def _plain(item: Any) -> Any:
-    if hasattr(item, "tolist"):
-        item = item.tolist()
-    if isinstance(item, dict):
-        return {key: _plain(value) for key, value in item.items()}
-    if isinstance(item, list | tuple):
-        return [_plain(value) for value in item]
-    return None if isinstance(item, float) and not math.isfinite(item) else item
+    """For arrays that orjson does not take as they are, and subclasses of float."""
+    return item.tolist() if hasattr(item, "tolist") else float(item)

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from surrogate.cli.common import store_argument
-from surrogate.errors import check_destination
 
 
 @click.command("export")
@@ -27,14 +26,12 @@ from surrogate.errors import check_destination
 )
 def command(store: Path, name: str, file: Path | None) -> None:
     """Write the model as void NAME(const double *x, double *y), for use inside a solver."""
-    from surrogate.export.c import to_c
+    from surrogate.export.c import to_c, write_c
     from surrogate.result import load
 
-    if file is not None:
-        check_destination(file, [store.expanduser()])
-    text = to_c(load(store).surrogate, name)
+    surrogate = load(store).surrogate
     if file is None:
-        click.echo(text, nl=False)
+        click.echo(to_c(surrogate, name), nl=False)
     else:
-        file.write_text(text, encoding="ascii")
+        write_c(surrogate, name, file)
         click.echo(f"Wrote {file}. Its opening comment lists the inputs and outputs.", err=True)

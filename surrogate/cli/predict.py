@@ -36,12 +36,12 @@ def command(
     as length=1.5 load=[990,1000]. The column "outside" marks where the stated error does not hold.
     """
     from surrogate.export.predictions import predictions_at
+    from surrogate.export.table_files import check_table_destination, write_delimited, write_table
     from surrogate.result import load
     from surrogate.tables.typed import table_typed
-    from surrogate.tables.writing import check_table_destination, write_delimited, write_table
 
     if out is not None:
-        check_table_destination(out, [store, *map(Path, points)])
+        check_table_destination(out)
     result = load(store)
     predictions = predictions_at(result, table_typed(result.inputs, points, sheet), outputs, level)
     if out is not None:

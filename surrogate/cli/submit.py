@@ -26,6 +26,7 @@ def command(
     from surrogate.config import read_study
     from surrogate.execution import batch
     from surrogate.execution.slurm import Slurm
+    from surrogate.result.destination import check_destination, opens_with
     from surrogate.result.overview import Overview
     from surrogate.simulators.catalogue import as_simulator
 
@@ -51,6 +52,8 @@ def command(
     if dry_run:
         emit({"script": script}) if as_json else click.echo(script, nl=False)
         return
+    if path.exists():
+        check_destination(path, "a script that submit wrote", opens_with("#!.* submit --in-job "))
     job = batch.submit(script, path)
     if as_json:
         emit({"job": job, "script": str(path), "log": str(log), "store": str(store)})

@@ -1,12 +1,21 @@
 """A surrogate as one C99 file that needs only libm."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from surrogate.export.c_models import body
-from surrogate.export.c_names import checked_name
-from surrogate.export.c_source import Source, block, quoted
+from surrogate.export.c_source import Source, block, checked_name, quoted
 from surrogate.inputs import Inputs
 from surrogate.models.outputs import FittedOutput, Surrogate
+from surrogate.result.destination import check_destination, draft_of, opens_with
+
+_OPENING = r"/\*\n \* void [^\n]*\n \*\n \* A surrogate fitted to"
+
+
+def write_c(surrogate: Surrogate, name: str, path: Path) -> None:
+    check_destination(path, "an exported model", opens_with(_OPENING))
+    with draft_of(path) as draft:
+        draft.write_text(to_c(surrogate, name), encoding="ascii")
 
 
 def to_c(surrogate: Surrogate, name: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from surrogate.arrays import Array, Mask
 from surrogate.errors import ExtrapolationWarning, InputError, suggestion
+from surrogate.export.table_files import Variable
 from surrogate.result import Result
 from surrogate.runs import counting_axes
 from surrogate.tables import limits
@@ -18,7 +19,6 @@ from surrogate.tables.column import CUT_SHORT, Column
 from surrogate.tables.points import points_from
 from surrogate.tables.spelling import tidy
 from surrogate.tables.table import Table, headings_of
-from surrogate.tables.writing import Variable
 
 
 @dataclass(frozen=True, eq=False)

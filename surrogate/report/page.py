@@ -19,13 +19,14 @@ from surrogate.analysis import verdict
 from surrogate.analysis.plots.behaviour import MOST_BARS
 from surrogate.analysis.plots.gallery import MOST_CURVES, leading_ridge
 from surrogate.analysis.statistics import Statistics
-from surrogate.errors import check_destination
 from surrogate.inputs import MultivariateNormal
 from surrogate.report.findings import Findings, Questions
 from surrogate.result import Result
+from surrogate.result.destination import check_destination, draft_of, opens_with
 
 MOST_OUTPUTS = 12  # that get figures by default
 MOST_ROWS = 40
+_OPENING = r"\s*<!DOCTYPE html>.*: surrogate report</title>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,9 @@ def write_report(
     store = result.store and result.store.resolve()
     name = store.name.removesuffix(".zarr") if store else "surrogate"
     path = Path(file or (store.parent if store else Path()) / f"{name}.html").expanduser()
-    check_destination(path, [store] if store else [])
-    path.write_text(render(result, outputs, title or name), encoding="utf-8")
+    check_destination(path, "a report", opens_with(_OPENING))
+    with draft_of(path) as draft:
+        draft.write_text(render(result, outputs, title or name), encoding="utf-8")
     return path
 
 

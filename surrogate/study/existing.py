@@ -1,10 +1,8 @@
 """`fit`: a surrogate from runs that were made elsewhere."""
 
 import os
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +12,10 @@ from surrogate.arrays import Matrix
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.models.gaps import UNTESTED_ERROR, why_untestable
+from surrogate.result.destination import draft_of
 from surrogate.result.result import Result, load
 from surrogate.runs import Outcome
-from surrogate.store.files import UNFINISHED, is_vacant, make_folder, sync_folder
+from surrogate.store.files import is_vacant, make_folder
 from surrogate.study.ask_tell import Study
 from surrogate.study.opening import StoreSetting, store_path
 from surrogate.tables.arrays import named_columns
@@ -74,7 +73,8 @@ def fit(
         return fitted(False)
     if not is_vacant(path):
         _refuse_to_lose(path, outcomes, replace)
-    with _draft_of(path.resolve()) as draft:
+    make_folder(path.resolve().parent)
+    with draft_of(path) as draft:
         fitted(draft)
     return load(path)
 
@@ -162,23 +162,6 @@ def _contents(outcomes: Sequence[Outcome]) -> Counter[tuple[frozenset[float], fr
         for o in outcomes
         if not o.cause
     )
-
-
-@contextmanager
-def _draft_of(path: Path) -> Iterator[Path]:
-    """A place to write a store, which becomes `path` only if all goes well."""
-    make_folder(path.parent)
-    with tempfile.TemporaryDirectory(UNFINISHED, ".", path.parent) as scratch:
-        draft, old = Path(scratch, "new"), Path(scratch, "old")
-        yield draft
-        try:
-            if path.exists():
-                path.rename(old)
-            draft.rename(path)
-        finally:
-            if old.exists() and not path.exists():
-                old.rename(path)
-        sync_folder(path.parent)
 
 
 def _silent(_: str) -> None:

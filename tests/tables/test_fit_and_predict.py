@@ -185,7 +185,6 @@ def test_text_stays_text_in_a_spreadsheet(store):
         (["a=1", "kind=plain", "c=2"], 'no input "c"'),
         (["a=1", "a=2"], "each input once"),
         (["a=1", "kind=plain", "--output", "trce"], 'Did you mean "trace"'),
-        (["points.csv", "-o", "points.csv"], "would overwrite"),
         (["points.csv", "-o", "out.pdf"], "must end in"),
         (["points.csv"], "does not exist"),
     ],
