@@ -96,7 +96,7 @@ def _chosen(state: StudyState, process: FittedProcess, count: int, rng: Generato
     pending = pending[-2 * MOST_CHOSEN :]
     posterior, t = process.posterior, process.encoding(reference)
     at = posterior.at(t)
-    squared_error = process.calibration.squared_error(posterior, at)
+    squared_error = process.squared_error(at)
     if len(process.members) > 1:
         values = np.clip([member(t) for member in process.members], *process.sample.bounds)
         squared_error += process.mixture @ (values - process.mixture @ values) ** 2

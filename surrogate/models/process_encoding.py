@@ -1,12 +1,12 @@
 """The columns that a Gaussian process sees."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.models.base import Observations
+from surrogate.numerics import process
 from surrogate.saved import Saved
 
 MOST_COLUMNS = 64
@@ -46,11 +46,11 @@ class Encoding(Saved):
         zeros = np.zeros(len(source))
         raw = cls(source, label, logged, zeros, zeros + 1, zeros)
         if len(source) > MOST_COLUMNS:
-            kept = influential_columns(raw.unscaled(data.x), data.y)
+            kept = influential_columns(raw(data.x, np.inf), data.y)
             raw = cls(
                 *(array[kept] for array in vars(raw).values() if isinstance(array, np.ndarray))
             )
-        typical = raw.unscaled(inputs.typical(256))
+        typical = raw(inputs.typical(256), np.inf)
         scale = np.where(np.ptp(typical, axis=0) > 0, typical.std(axis=0), 1.0)
         straight = np.where(raw.logged & ~natural[raw.source], scale, 0.0)
         return cls(raw.source, raw.label, raw.logged, typical.mean(axis=0), scale, straight)
@@ -59,20 +59,10 @@ class Encoding(Saved):
         mine, theirs = ([e.source, e.label, e.logged] for e in (self, other))
         return np.array_equal(mine, theirs)
 
-    @cached_property
-    def _kinds(self) -> tuple[bool, bool]:
-        return bool(self.logged.any()), bool(np.any(self.label >= 0))
-
-    def unscaled(self, x: Matrix) -> Matrix:
-        values = x.take(self.source, axis=1)
-        any_logged, any_labelled = self._kinds
-        if any_logged:
-            np.log(np.maximum(values, TINY), out=values, where=self.logged)
-        return np.where(self.label >= 0, values == self.label, values) if any_labelled else values
-
-    def __call__(self, x: Matrix) -> Matrix:
-        t = (self.unscaled(x) - self.shift) / self.scale
-        return np.minimum(np.maximum(t, -FARTHEST, out=t), FARTHEST, out=t)
+    def __call__(self, x: Matrix, farthest: float = FARTHEST) -> Matrix:
+        return process.loops.encoded(
+            x, self.source, self.label, self.logged, self.shift, self.scale, TINY, farthest
+        )
 
     def pulled_back(self, x: Matrix, slopes: Matrix) -> Matrix:
         """Derivatives by the inputs, from those by t."""

@@ -11,9 +11,10 @@ from surrogate.models.process_encoding import Encoding
 from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.process.calibration import Calibration, evened
 from surrogate.numerics.process.expansion import Expansion
+from surrogate.numerics.process.jumps import Front, fronts
 from surrogate.numerics.process.kernel import CACHED, Kernel
 from surrogate.numerics.process.population import conditioned
-from surrogate.numerics.process.posterior import Posterior, Sample
+from surrogate.numerics.process.posterior import Posterior, Projection, Sample
 
 SHAPE_NAMES = {"gaussian": "smooth", "matern52": "fairly smooth", "matern32": "rough"}
 
@@ -49,13 +50,18 @@ class FittedProcess(FittedModel):
         return replace(self, rmse=rmse, calibration=calibration)
 
     def predict(self, x: Matrix) -> Vector:
-        return in_blocks(self._predict, x, rows=4096)
+        return in_blocks(self._predict, x, 8 * CACHED // len(self.sample), threaded=True)
 
     def gradient(self, x: Matrix) -> Matrix:
-        return in_blocks(self._gradient, x, rows=64 + CACHED // len(self.sample))
+        return in_blocks(self._gradient, x, 64 + CACHED // len(self.sample), threaded=True)
 
     def spread(self, x: Matrix) -> Vector:
-        return in_blocks(self._spread, x, rows=512)
+        return in_blocks(self._spread, x, 256 + CACHED // len(self.sample), threaded=True)
+
+    def squared_error(self, at: Projection) -> Vector:
+        """At points of `posterior`, as a share of the output's squared range."""
+        smooth = self.calibration.smooth_error(self.posterior, at)
+        return sum((front.doubt(at) for front in self._fronts), smooth)
 
     def describe(self) -> str:
         kernel = self.members[0].kernel
@@ -76,6 +82,10 @@ class FittedProcess(FittedModel):
         if len(self.members) > 1:
             text += f" It has {self.mixture[0]:.0%} of the weight in a mix of {len(self.members)}."
         return text
+
+    @cached_property
+    def _fronts(self) -> list[Front]:
+        return fronts(self.posterior)
 
     @cached_property
     def _scaled_members(self) -> list[tuple[float, Expansion]]:
@@ -102,7 +112,6 @@ class FittedProcess(FittedModel):
         return self.encoding.pulled_back(x, slopes)
 
     def _spread(self, x: Matrix) -> Vector:
-        at = self.posterior.at(self.encoding(x))
-        squared = self.calibration.squared_error(self.posterior, at)
+        squared = self.squared_error(self.posterior.at(self.encoding(x)))
         span = float(self.limits[1] - self.limits[0])
         return span * np.sqrt(evened(squared, (self.rmse / span) ** 2))

@@ -14,6 +14,7 @@ from surrogate.execution.base import Executor
 from surrogate.models.base import Effort, FitContext
 from surrogate.models.gaps import MindingGaps
 from surrogate.models.outputs import fit_surrogate
+from surrogate.numerics.threads import threads_for
 from surrogate.result.overview import Overview
 from surrogate.result.record import Fit, Settings
 from surrogate.result.result import Result
@@ -22,7 +23,6 @@ from surrogate.store.ledger import Change
 from surrogate.store.store import Store
 from surrogate.store.tally import Tally
 from surrogate.study.replicates import noise_probe, points_affordable, replicated
-from surrogate.study.threads import threads_for
 
 _FEWEST_TO_TRUST = 12  # finished runs, before any estimate of the error may end a build
 

@@ -62,6 +62,22 @@ def test_the_posterior_is_that_of_scikit_learn(shape, nu):
     np.testing.assert_allclose(fit.at(fresh).variance, sd**2, rtol=1e-3)
 
 
+def test_the_gaussian_kernel_is_numpys_exponential_to_the_last_digit():
+    apart = np.arange(0, 19.9, 2.0**-10)[:, None]  # whose squares are exact
+    term = Term("gaussian", 0.0, np.array([0]), np.zeros(1))
+    value = term.between(np.zeros((1, 1)), apart)[0]
+    np.testing.assert_allclose(value, np.exp(-(apart.T**2) / 2), rtol=4e-16)
+    far, unknown = term.between(np.zeros((1, 1)), np.array([[1e200], [np.nan]]))[0][0]
+    assert 0 <= far < 1e-80
+    assert np.isnan(unknown)
+
+
+def test_whitening_solves_with_the_factor_across_panels():
+    fit, columns = Fit(plain(), sample_of(300)), sample_of(300, seed=1).t
+    np.testing.assert_allclose(fit.factor @ fit.whiten(columns), columns, atol=1e-8)
+    np.testing.assert_allclose(fit.factor.T @ fit.whiten(columns, True), columns, atol=1e-8)
+
+
 def test_the_gradient_of_the_cost_matches_finite_differences():
     count = 1 + np.arange(30) % 3
     fit = Fit(elaborate(), replace(sample_of(30), count=count, scatter=1e-4 * (count - 1)))
@@ -74,7 +90,7 @@ def test_the_gradient_of_the_cost_matches_finite_differences():
 
 def test_the_expansion_is_the_posterior_mean_and_has_its_gradient():
     fit, t = Fit(elaborate(), sample_of(30)), sample_of(5, seed=1).t
-    formula = Expansion(fit.kernel, fit.sample.t, fit.mean * fit.unit, fit.weights * fit.unit)
+    formula = fit.expansion
     np.testing.assert_allclose(formula(t), fit.output(fit.at(t).mean), atol=1e-10)
     differences = [(formula(t + h) - formula(t - h)) / 2e-5 for h in 1e-5 * np.eye(3)]
     np.testing.assert_allclose(formula.gradient(t), np.transpose(differences), atol=1e-6)

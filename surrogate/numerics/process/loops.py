@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 
-from surrogate.arrays import Array, Integers, Matrix, Vector
+from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 
 GAUSSIAN, MATERN52, MATERN32 = range(3)
 FAINTEST = -200.0  # exponents stop here, because arithmetic on subnormal numbers is slow
@@ -42,7 +42,7 @@ def _array(dimensions: int, layout: str = "A", of: Any = numba.float64) -> Any:
 
 
 _VECTOR, _MATRIX, _CONTIGUOUS = _array(1), _array(2), _array(2, "C")
-_INTEGERS = _array(1, of=numba.int64)
+_NUMBER, _INTEGERS, _MASK = numba.float64, _array(1, of=numba.int64), _array(1, of=numba.boolean)
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2**52 + 1023  # a sum with it keeps the whole part, as a float's exponent bits
@@ -96,6 +96,30 @@ def _dot(left: Vector, right: Vector) -> float:
     for i in range(len(left)):
         total += left[i] * right[i]
     return total
+
+
+@_compiled(_MATRIX, _INTEGERS, _INTEGERS, _MASK, _VECTOR, _VECTOR, _NUMBER, _NUMBER)
+def encoded(
+    x: Matrix,
+    source: Integers,
+    label: Integers,
+    logged: Mask,
+    shift: Vector,
+    scale: Vector,
+    tiny: float,
+    farthest: float,
+) -> Matrix:
+    """The standardised inputs t, as `models.process_encoding.Encoding` defines them."""
+    t = np.empty((len(x), len(source)))
+    for p in range(len(x)):
+        for j in range(len(source)):
+            v = x[p, source[j]]
+            if logged[j]:
+                v = math.log(max(v, tiny))
+            elif label[j] >= 0:
+                v = 1.0 if v == label[j] else 0.0
+            t[p, j] = min(max((v - shift[j]) / scale[j], -farthest), farthest)
+    return t
 
 
 @_compiled(_MATRIX, _VECTOR, _MATRIX)
@@ -172,7 +196,7 @@ def expansion(
     return sums
 
 
-@_compiled(_VECTOR, numba.float64, numba.float64, numba.float64)
+@_compiled(_VECTOR, _NUMBER, _NUMBER, _NUMBER)
 def unlinked(g: Vector, below: float, above: float, power: float) -> Vector:
     """The inverse of `Link`."""
     y, middle = np.empty(len(g)), (0.5 + above) / (0.5 + below)

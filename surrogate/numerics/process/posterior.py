@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.numerics.process.expansion import Expansion
@@ -13,6 +13,7 @@ from surrogate.numerics.process.link import Link
 from surrogate.saved import Saved
 
 JITTER = 1e-13  # as a share of the diagonal: little more than rounding, since it limits accuracy
+PANEL = 128
 MOST_TUNED = 1000  # observations up to which each term's matrix is kept, for derivatives
 
 
@@ -142,10 +143,15 @@ class Posterior:
 
     def whiten(self, columns: Matrix, transposed: bool = False) -> Matrix:
         """L^-1 columns, or L^-T columns."""
-        product: Matrix = blas.dtrmm(
-            1.0, self.inverse_factor, columns.T, side=1, lower=1, trans_a=not transposed
-        )
-        return product.T
+        # In panels, which skip the zeros. scipy's triangular product would hold Python's lock.
+        inverse, product = self.inverse_factor, np.empty(columns.shape)
+        for start in range(0, len(inverse), PANEL):
+            own = slice(start, start + PANEL)
+            if transposed:
+                np.matmul(inverse[start:, own].T, columns[start:], out=product[own])
+            else:
+                np.matmul(inverse[own, : own.stop], columns[: own.stop], out=product[own])
+        return product
 
     def at(self, t: Matrix) -> Projection:
         features = self.kernel.features(t)

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from surrogate.arrays import Vector
-from surrogate.numerics.process.calibration import Calibration, jump_doubt, optimism
+from surrogate.numerics.process.calibration import Calibration, optimism
 from surrogate.numerics.process.expansion import Expansion
+from surrogate.numerics.process.jumps import fronts
 from surrogate.numerics.process.plateau import uncovered
 from surrogate.numerics.process.population import Population, conditioned, white_is_noise
 from surrogate.numerics.process.posterior import MOST_TUNED, Sample
@@ -64,7 +65,7 @@ def solve(
     squared += hidden * noise_share * _white(lead) / float(observed.count.sum())
     squared *= optimism(lead) ** 2
     calibration = calibration.scaled(squared / modelled)
-    squared += float(jump_doubt(lead, at).mean())
+    squared += sum(float(front.doubt(at).mean()) for front in fronts(lead))
     return Solution(
         tuple(members), mixture, lead, calibration, held_out, squared, noise_share * _white(lead)
     )
