@@ -11,7 +11,7 @@ from surrogate.analysis.forecast import Forecast, forecast
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.result.record import Fit, Settings, StopReason
-from surrogate.store.reading import is_in_use, journal_of, read_documents, read_store
+from surrogate.store.reading import is_in_use, read_summary
 from surrogate.store.tally import Tally
 
 
@@ -41,13 +41,7 @@ class Overview:
 
     @classmethod
     def read(cls, store: Path) -> "Overview":
-        """Reads the runs only if some are still in the journal, which the tally does not count."""
-        if journal_of(store).is_empty():
-            attributes, documents = read_documents(store)
-            tally = Tally(**attributes["tally"])
-        else:
-            contents = read_store(store)
-            documents, tally = contents.documents, Tally.of(contents.ledger.runs())
+        documents, tally = read_summary(store)
         return cls.of(documents["inputs"], documents, tally, store, is_in_use(store))
 
     @property

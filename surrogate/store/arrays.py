@@ -1,21 +1,30 @@
-"""Zarr arrays whose writes are durable."""
+"""Zarr arrays whose writes are durable, and whose damage is seen."""
 
 import asyncio
+import json
 import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
-from zarr.core.buffer import Buffer
+from zarr.abc.buffer import Buffer
+from zarr.codecs import ZstdCodec
 from zarr.storage import LocalStore
 
-from surrogate.store.files import make_folder, write_durably
+from surrogate.runs import MOST_RUNS, MOST_VALUES_A_RUN
+from surrogate.store.files import FAULTS, check_readable, make_folder, write_durably
+from surrogate.store.root import Root
 
 # A chunk is rewritten whenever one of its runs ends, so it should be small; but each is a file.
 _CHUNK_VALUES = 2**17
 _CHUNK_ROWS = 8192
+# zarr would leave out a chunk of blanks, which could then not be told from one that is lost.
+_EVERY_CHUNK: Any = {"write_empty_chunks": True}
+_LAYOUT = ("data_type", "chunk_grid", "chunk_key_encoding", "codecs", "fill_value")
 
 
 class _SyncedStore(LocalStore):
@@ -27,6 +36,20 @@ class _SyncedStore(LocalStore):
             write_durably(path, value.to_bytes())
 
         await asyncio.to_thread(put, self.root / key)
+
+
+class _CheckedStore(LocalStore):
+    """zarr itself reads a missing chunk as blanks."""
+
+    expected: Collection[str] = ()
+
+    async def get(self, key: str, *args: Any, **options: Any) -> Buffer | None:
+        try:
+            check_readable(self.root / key)
+        except FileNotFoundError:
+            if key in self.expected:
+                raise ValueError(f"{key} is missing") from None
+        return await super().get(key, *args, **options)
 
 
 def create_array(
@@ -52,13 +75,15 @@ def create_array(
         dimension_names=dimensions,
         attributes=attributes,
         chunk_key_encoding={"name": "default", "separator": "."},
+        compressors=ZstdCodec(checksum=True),
+        config=_EVERY_CHUNK,
         overwrite=True,
     )
 
 
-def open_array(folder: Path, writable: bool = False) -> "zarr.Array[Any]":
-    store = _SyncedStore(folder) if writable else LocalStore(folder, read_only=True)
-    return zarr.open_array(store, mode="r+" if writable else "r", zarr_format=3)
+def open_writable(folder: Path) -> "zarr.Array[Any]":
+    array = zarr.open_array(_SyncedStore(folder), mode="r+", zarr_format=3)
+    return array.with_config(_EVERY_CHUNK)
 
 
 def write_rows(array: "zarr.Array[Any]", start: int, values: NDArray[Any]) -> None:
@@ -66,11 +91,43 @@ def write_rows(array: "zarr.Array[Any]", start: int, values: NDArray[Any]) -> No
         array[start : start + len(values)] = values
 
 
-def read_rows(folder: Path, length: int | None = None) -> NDArray[Any]:
-    """The first `length` rows, padded with blanks if there are fewer."""
-    array = open_array(folder)
-    values = np.asarray(array[:length])
-    if length is None or len(values) == length:
-        return values
-    padding = np.full((length - len(values), *values.shape[1:]), array.fill_value, values.dtype)
-    return np.concatenate([values, padding])
+def read_array(root: Root, folder: str) -> NDArray[Any]:
+    """One that never changes: coordinates, or a document's numbers."""
+    with _opened(root, folder, slack=0) as array:
+        return np.asarray(array[:])
+
+
+def read_column(root: Root, name: str, rows: int) -> NDArray[Any]:
+    """Its first `rows` rows, and blanks for the rest of the root's runs."""
+    with _opened(root, root.folder_of(name), slack=2 * MOST_RUNS) as array:
+        if array.shape[0] < rows:
+            raise ValueError(f"it has {array.shape[0]:,} rows, of {rows:,}")
+        values = np.asarray(array[:rows])
+    if blanks := root.attributes["runs"] - rows:
+        padding = np.full((blanks, *values.shape[1:]), array.fill_value, values.dtype)
+        return np.concatenate([values, padding])
+    return values
+
+
+@contextmanager
+def _opened(root: Root, folder: str, slack: int) -> Iterator["zarr.Array[Any]"]:
+    """If it is as the root describes it, but for up to `slack` rows that a writer has added."""
+    path, copy = root.path / folder, root.metadata[folder]
+    try:
+        check_readable(path / "zarr.json")
+        own = json.loads((path / "zarr.json").read_bytes())
+        (rows, *shape), (most, *shape_then) = own["shape"], copy["shape"]
+        same = shape == shape_then and all(own[key] == copy[key] for key in _LAYOUT)
+        if not same or own["attributes"].get("tree") != copy["attributes"].get("tree"):
+            raise ValueError("its metadata differs from the root's copy")
+        chunk = own["chunk_grid"]["configuration"]["chunk_shape"]
+        too_long = rows > (root.attributes["runs"] + slack if slack else most)
+        if too_long or chunk[1:] != shape or math.prod(chunk) > MOST_VALUES_A_RUN:
+            raise ValueError(f"it claims the shape {own['shape']}, in chunks of {chunk}")
+        store = _CheckedStore(path, read_only=True)
+        store.expected = root.files_of(folder)
+        yield zarr.open_array(store, mode="r", zarr_format=3)
+    except PermissionError:
+        raise
+    except FAULTS as error:
+        raise ValueError(f"{folder} cannot be read ({error})") from error

@@ -1,10 +1,30 @@
-"""Writing files so that they are whole or absent, even after a power cut."""
+"""Writing files so that they are whole or absent, even after a power cut, and reading warily."""
 
 import os
 import uuid
 from pathlib import Path
 
 UNFINISHED = ".partial"
+MOST_BYTES = 2**28  # of metadata or of one chunk: many times what any study writes
+#: What parsing a file that is not as it was written may raise.
+FAULTS = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+    ArithmeticError,
+)
+
+
+def check_readable(path: Path, most: float = MOST_BYTES) -> None:
+    """Raise ValueError if reading it whole might take all memory, or never end."""
+    name = f"{path.parent.name}/{path.name}"
+    if path.stat().st_size > most:
+        raise ValueError(f"{name} has {path.stat().st_size:,} bytes, above the limit of {most:,}")
+    if not path.is_file():
+        raise ValueError(f"{name} is not a plain file")
 
 
 def write_durably(path: Path, content: bytes) -> None:

@@ -4,7 +4,9 @@ Any process on any host may add outcomes. Only the holder of the lock adds chang
 """
 
 import json
+import math
 import os
+import re
 import socket
 import uuid
 from collections.abc import Iterator, Sequence
@@ -18,9 +20,14 @@ import numpy as np
 from surrogate.errors import DISK_FULL, InputError
 from surrogate.runs import Outcome
 from surrogate.saved import pack, unpack
-from surrogate.store.files import write_durably
+from surrogate.store.files import FAULTS, check_readable, write_durably
 from surrogate.store.ledger import Change
-from surrogate.store.liveness import Heartbeat, is_alive
+from surrogate.store.liveness import Heartbeat, file_clock, is_alive
+
+_CHANGE = re.compile(r"change-\d+")
+_OUTCOMES = re.compile(r"outcomes-\d+-\d+-\w+")
+_MARK = re.compile(r"running-\w+")
+_OPENINGS = (b'{"class": "Change"', b'[{"class": "Outcome"')
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class Journal:
     def recorded(self, indices: Sequence[int]) -> list[Outcome]:
         """Outcomes that these runs already have. Those that an executor still owes are kept."""
         wanted, low, high = set(indices), min(indices), max(indices)
-        spans = {name: name.split("-") for name in self._names("outcomes-")}
+        spans = {name: name.split("-") for name in self._names(_OUTCOMES)}
         names = [n for n, span in spans.items() if int(span[1]) <= high and int(span[2]) >= low]
         found = {o.index: o for entry in self._read(names).values() for o in entry}
         return [outcome for index, outcome in found.items() if index in wanted]
@@ -69,11 +76,12 @@ class Journal:
     def still_running(self) -> set[int]:
         """Runs that a live process is making."""
         alive: set[int] = set()
-        for name in self._names("running-"):
+        for name in self._names(_MARK):
             mark = self.folder / name
-            with suppress(FileNotFoundError, json.JSONDecodeError):
+            with suppress(*FAULTS):  # it is gone, or being written, or was cut short
+                check_readable(mark)
                 host, pid, indices = json.loads(mark.read_text())
-                if is_alive(host, pid, mark.stat().st_mtime):
+                if is_alive(host, pid, silence=file_clock(self.folder) - mark.stat().st_mtime):
                     alive.update(indices)
                 else:
                     mark.unlink()
@@ -83,20 +91,17 @@ class Journal:
         self._write(f"change-{number}", change)
 
     def changes(self) -> dict[int, Change]:
-        entries = self._read(self._names("change-"))
+        entries = self._read(self._names(_CHANGE))
         return dict(sorted((int(name.split("-")[1]), entry) for name, entry in entries.items()))
 
     def outcomes(self) -> dict[str, tuple[Outcome, ...]]:
         """By the name of their file."""
-        return self._read(self._names("outcomes-"))
-
-    def is_empty(self) -> bool:
-        return not self._names(("change-", "outcomes-"))
+        return self._read(self._names(_OUTCOMES))
 
     def forget(self, outcome_files: Sequence[str]) -> None:
         """Remove these, and every change, once the arrays hold them."""
         # Oldest first: what a crash leaves is replayed, and needs all that came after it.
-        changes = sorted(self._names("change-"), key=lambda name: int(name.split("-")[1]))
+        changes = sorted(self._names(_CHANGE), key=lambda name: int(name.split("-")[1]))
         for name in [*changes, *outcome_files]:
             (self.folder / name).unlink(missing_ok=True)
 
@@ -112,11 +117,9 @@ class Journal:
     def free_reserve(self) -> None:
         (self.folder / "reserve").unlink(missing_ok=True)
 
-    def _names(self, prefix: str | tuple[str, ...]) -> list[str]:
+    def _names(self, kind: re.Pattern[str]) -> list[str]:
         with suppress(FileNotFoundError):
-            return [
-                entry.name for entry in os.scandir(self.folder) if entry.name.startswith(prefix)
-            ]
+            return [entry.name for entry in os.scandir(self.folder) if kind.fullmatch(entry.name)]
         return []
 
     def _write(self, name: str, entry: object) -> None:
@@ -128,13 +131,35 @@ class Journal:
         entries = {}
         for name in names:
             try:
-                tree, _, numbers = (self.folder / name).read_bytes().partition(b"\n")
-                entries[name] = unpack(json.loads(tree), np.frombuffer(numbers, "<f8"))
+                entries[name] = _entry(self.folder / name)
             except FileNotFoundError:
                 continue  # it has just been folded into the arrays
-            except (ValueError, KeyError, TypeError) as error:
+            except PermissionError:
+                raise
+            except FAULTS as error:
+                loss = "it and the later changes" if _CHANGE.fullmatch(name) else "it"
                 raise InputError(
-                    f"{self.folder / name} is damaged ({error}). Restore it from a copy, or delete "
-                    "it to have its runs made again."
+                    f"{self.folder / name} is damaged ({str(error)[:200]}). Restore it from a "
+                    f"copy, or delete {loss} to have those runs made again."
                 ) from None
         return entries
+
+
+def _entry(path: Path) -> Any:
+    """A file may be as large as a table of runs, so no more of it is read than proves sound."""
+    check_readable(path, most=math.inf)
+    count = 0
+
+    def measure(node: dict[str, Any]) -> dict[str, Any]:
+        nonlocal count
+        if "array" in node:
+            count = max(count, node["array"] + math.prod(node["shape"]))
+        return node
+
+    with path.open("rb") as file:
+        if not file.peek().startswith(_OPENINGS):
+            raise ValueError("it is no entry of a journal")
+        tree = json.loads(file.readline(), object_hook=measure)
+        if os.fstat(file.fileno()).st_size != file.tell() + 8 * count:
+            raise ValueError(f"it should end with {count:,} numbers")
+        return unpack(tree, np.frombuffer(file.read(), "<f8"))

@@ -99,6 +99,8 @@ class Ledger:
         )
 
     def apply(self, change: Change) -> None:
+        if not 0 <= change.start <= self._length:
+            raise ValueError(f"the plans of runs {self._length} to {change.start - 1} are missing")
         end = change.start + len(change.points)
         if end > len(self._table):
             self._grow(max(end, 2 * len(self._table)))

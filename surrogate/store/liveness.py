@@ -1,10 +1,12 @@
 """Telling a live process from a dead one, on this host or another, by a file that it touches."""
 
+import os
 import socket
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 BEAT = 1.0  # seconds between touches
 SILENCE = 20.0  # after this many seconds without one, a process on another host is dead
@@ -28,15 +30,23 @@ class Heartbeat:
         self._thread.join()
 
 
-def is_alive(host: str, pid: int, last_touch: float) -> bool:
+def file_clock(folder: Path) -> float:
+    """The time by the clock that stamps this folder's files. Over NFS that is the server's."""
+    os.utime(folder)
+    return folder.stat().st_ctime
+
+
+def is_alive(host: str, pid: int, silence: float) -> bool:
+    """`silence` is the seconds since it last touched its file."""
     if host != socket.gethostname():
-        return time.time() - last_touch < SILENCE
+        return silence < SILENCE
     import psutil
 
     try:
         process = psutil.Process(pid)
         # A process that began after the last touch has only inherited the number.
-        return bool(process.status() != "zombie" and process.create_time() < last_touch + 2)
+        age = time.time() - process.create_time()
+        return bool(process.status() != "zombie" and age > silence - 2)
     except psutil.NoSuchProcess:
         return False
     except psutil.AccessDenied:

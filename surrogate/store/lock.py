@@ -1,6 +1,7 @@
 """One writer at a time, also over NFS. A dead writer's lock is broken."""
 
 import logging
+import os
 import socket
 import time
 from contextlib import suppress
@@ -9,12 +10,13 @@ from pathlib import Path
 from flufl.lock import Lock, NotLockedError, TimeOutError
 
 from surrogate.errors import BuildError, InputError
-from surrogate.store.liveness import BEAT, Heartbeat, is_alive
+from surrogate.store.liveness import BEAT, Heartbeat, file_clock, is_alive
 
-# flufl.lock keeps its expiry as the file's modification time. It is put far off, because whether a
-# holder is dead is judged here, by `is_alive`.
+# flufl.lock keeps an expiry, in local time, as the file's modification time. It is put far off and
+# never read: whether a holder is dead is judged by `is_alive`, from the file's time of change.
 _LIFETIME = 30 * 86_400
 _SEPARATOR = "\x1f"  # between the fields of the claim's name, which begins with the user's path
+_LONGEST_CLAIM = 8192
 logging.getLogger("flufl.lock").addHandler(logging.NullHandler())
 
 
@@ -26,11 +28,11 @@ class WriterLock:
         self._lock = Lock(str(file), lifetime=_LIFETIME, separator=_SEPARATOR)
         deadline = time.monotonic() + patience
         while True:
-            with suppress(TimeOutError):
-                self._lock.lock(timeout=0)
-                break
-            holder = self._live_holder()
-            if holder and time.monotonic() >= deadline:
+            if not (holder := self._live_holder()):
+                with suppress(TimeOutError):
+                    self._lock.lock(timeout=0)
+                    break
+            elif time.monotonic() >= deadline:
                 raise InputError(
                     f"{store} is in use by another build ({holder}). Wait for it, stop it, or "
                     "name another store. `surrogate status` shows how far it is."
@@ -51,36 +53,37 @@ class WriterLock:
 
     def _live_holder(self) -> str | None:
         """Names the holder, or breaks a dead one's lock."""
-        claim, first = self._claim(), holder(self._file)
-        while (current := holder(self._file)) and first and current[:2] == first[:2]:
-            host, pid, touched = current
+        if (before := self._state()) is None:
+            return None
+        while current := holder(self._file, file_clock(self._file.parent)):
+            host, pid = current
             # Another host's process shows that it lives only by touching the lock again.
-            if host == socket.gethostname() or touched != first[2]:
+            if host == socket.gethostname() or self._state() != before:
                 return f"process {pid} on {host}"
             time.sleep(BEAT / 4)
-        if current or claim is None or claim != self._claim():
-            return None  # it was released, or has changed hands: look again
         with suppress(FileNotFoundError):
-            self._file.unlink()
-            self._file.with_name(claim or self._file.name).unlink()
+            links = [f for f in self._file.parent.glob("lock?*") if f.samefile(self._file)]
+            if self._state() == before:  # else it has changed hands meanwhile
+                for link in [self._file, *links]:
+                    link.unlink()
         return None
 
-    def _claim(self) -> str | None:
-        """The name of the holder's own file, which no other holder shares."""
-        with suppress(FileNotFoundError):
-            return Path(self._file.read_text()).name
+    def _state(self) -> tuple[bytes, float] | None:
+        """The claim, which no other holder shares, and its last touch."""
+        with suppress(FileNotFoundError), self._file.open("rb") as file:
+            return file.read(_LONGEST_CLAIM), os.fstat(file.fileno()).st_ctime
         return None
 
 
-def holder(file: Path) -> tuple[str, int, float] | None:
-    """The host, process and last touch of the lock's holder, if it seems to be alive."""
-    try:
-        lock = Lock(str(file), separator=_SEPARATOR)
-        host, pid, _ = lock.details
+def holder(file: Path, now: float) -> tuple[str, int] | None:
+    """The host and process of the lock's holder, if it seems to be alive."""
+    with suppress(NotLockedError, FileNotFoundError, ValueError):  # a power cut may leave rubbish
         status = file.stat()
-    except (NotLockedError, FileNotFoundError):
-        return None
-    host = socket.gethostname() if host == lock.hostname else host
-    touched = status.st_mtime - _LIFETIME
-    copied = status.st_nlink < 2  # a copy of a store has lost the hard link to the claim
-    return (host, pid, touched) if not copied and is_alive(host, pid, touched) else None
+        # A copy of a store has lost the hard link to the claim.
+        if status.st_nlink > 1 and status.st_size < _LONGEST_CLAIM:
+            lock = Lock(str(file), separator=_SEPARATOR)
+            host, pid, _ = lock.details
+            host = socket.gethostname() if host == lock.hostname else host
+            if is_alive(host, pid, silence=now - file.stat().st_ctime):
+                return host, pid
+    return None

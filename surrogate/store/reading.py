@@ -1,6 +1,6 @@
 """Reading a store, which is safe at any moment, also while a build writes to it."""
 
-import json
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from surrogate.errors import InputError, SurrogateError
-from surrogate.inputs import Inputs
+from surrogate.runs import Runs
 from surrogate.saved import unpack
 from surrogate.store.columns import from_columns
+from surrogate.store.files import FAULTS
 from surrogate.store.journal import Journal
 from surrogate.store.ledger import RESERVED, Change, Ledger
+from surrogate.store.root import Root, damaged
+from surrogate.store.tally import Tally
 
-FORMAT_VERSION = 1
 T = TypeVar("T")
 
 
@@ -25,120 +27,134 @@ T = TypeVar("T")
 class Contents:
     """`documents` are saved objects by name: the inputs, the outputs' axes, and the study's own."""
 
-    attributes: dict[str, Any]
+    root: Root
     documents: dict[str, Any]
     ledger: Ledger
     changes: int  # the number of the last change that the ledger holds
 
 
-def read_attributes(path: Path) -> dict[str, Any]:
-    """The root's attributes, after checking that this is a store of ours."""
-    if not path.exists():
-        raise InputError(f"There is no store at {path}. `surrogate build` makes one.")
-    try:
-        attributes: dict[str, Any] = json.loads((path / "zarr.json").read_bytes())["attributes"]
-        version = int(attributes["surrogate_format"])
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        if (path / "journal").is_dir() and (path / "status").is_dir():
-            raise _damaged(path, "zarr.json cannot be read") from None
-        beside = path.parent / f"{path.stem}.zarr"
-        meant = path.is_file() and (beside / "journal").is_dir()  # given its study file or table
-        way_out = f"Did you mean {beside}?" if meant else "Name another path."
-        raise InputError(
-            f"{path} is not a store of surrogate's, and was left as it is. {way_out}"
-        ) from None
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade surrogate."
-        )
-    return attributes
-
-
 def journal_of(path: Path) -> Journal:
     with _reporting_damage(path):
-        return Journal(path.resolve() / "journal", read_attributes(path)["identity"])
+        return Journal(path.resolve() / "journal", str(Root.read(path).attributes["identity"]))
 
 
 def is_in_use(path: Path) -> bool:
     """Whether a live process holds the lock."""
     from surrogate.store.lock import holder
 
-    return holder(journal_of(path).folder / "lock") is not None
-
-
-def read_documents(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The root's attributes and the documents, in a time that does not depend on the runs."""
-    return _patiently(path, lambda: _documents(path))
+    return holder(path / "journal" / "lock", time.time()) is not None
 
 
 def read_store(path: Path) -> Contents:
-    return _patiently(path, lambda: _contents(path))
+    return _patiently(path, _contents)
 
 
-def _documents(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    from surrogate.store.arrays import open_array
+def read_summary(path: Path) -> tuple[dict[str, Any], Tally]:
+    """The documents and the tally. The runs are read only after a kill, or on a sign of damage."""
+    return _patiently(path, _summary)
 
-    attributes, documents = read_attributes(path), {}
-    for name, (key, checksum) in attributes["documents"].items():
-        array = open_array(path / "documents" / Path(key).name)
-        numbers = np.asarray(array[:], dtype="<f8")
-        if zlib.crc32(numbers.tobytes()) != checksum:
-            raise ValueError(f"the {name} does not match its checksum")
-        documents[name] = unpack(array.attrs["tree"], numbers)
-    return attributes, documents
+
+def _summary(path: Path) -> tuple[dict[str, Any], Tally]:
+    journal = journal_of(path)
+    outcomes, changes = journal.outcomes(), journal.changes()
+    root = Root.read(path)
+    attributes, is_settled = root.attributes, not (outcomes or changes) and root.matches_files()
+    # A build has checked the arrays at its start, and mends them from memory at every save.
+    if not (is_settled or ("folded" in attributes and is_in_use(path))):
+        contents = _contents(path)
+        return contents.documents, Tally.of(contents.ledger.runs())
+    length = attributes["runs"]
+    fresh = [o for name in outcomes.keys() - attributes["folded"] for o in outcomes[name]]
+    for number, change in changes.items():
+        if number > attributes["changes"]:
+            length = change.start + len(change.points)
+            fresh += [outcome for outcome in change.outcomes if outcome.index >= change.start]
+    return _documents(root), Tally(**attributes["tally"]).plus(fresh, length)
+
+
+def _documents(root: Root) -> dict[str, Any]:
+    from surrogate.store.arrays import read_array
+
+    documents = {}
+    for name, (key, checksum) in root.attributes["documents"].items():
+        folder = f"documents/{Path(key).name}"
+        numbers = read_array(root, folder).astype("<f8", copy=False)
+        if zlib.crc32(numbers.data) != checksum:
+            raise ValueError(f"{folder} does not match its checksum")
+        documents[name] = unpack(root.metadata[folder]["attributes"]["tree"], numbers)
+    return documents
 
 
 def _contents(path: Path) -> Contents:
-    from surrogate.store.arrays import read_rows
+    from surrogate.store.arrays import read_array, read_column
 
     # The reverse of the order of writing, so that whatever is seen as done is all there.
-    journal = journal_of(path)
+    first, journal = Root.read(path), journal_of(path)
     outcomes, changes = journal.outcomes(), journal.changes()
-    status = read_rows(path / "status")
-    attributes, documents = _documents(path)
+    status = read_column(first, "status", _settled_rows(first, changes))
+    root = Root.read(path)
+    documents = _documents(root)
 
-    inputs: Inputs = documents["inputs"]
-    length, keys = attributes["runs"], attributes["keys"]
-    axes = {} if any(change.revise for change in changes.values()) else documents["axes"]
-    names = {*inputs.variables, *axes, *RESERVED} - {"run", "status"}
-    columns = {name: read_rows(path / Path(keys.get(name, name)).name, length) for name in names}
-    columns["status"] = np.array([*status[:length].tolist(), *["pending"] * (length - len(status))])
+    inputs, axes, names = documents["inputs"], documents["axes"], root.attributes["arrays"]
+    if any(change.revise for change in changes.values()):  # it replaces every output
+        axes, names = {}, [name for name in names if name in RESERVED or name in inputs.variables]
+    length, settled = root.attributes["runs"], _settled_rows(root, changes)
+    columns = {"status": np.full(length, "pending")}
+    columns["status"][: len(status)] = status[:length]
+    for name in names:
+        if root.metadata[root.folder_of(name)]["dimension_names"][0] != "run":
+            read_array(root, root.folder_of(name))  # coordinates, which only xarray needs
+        elif name != "status":
+            columns[name] = read_column(root, name, settled)
+
     ledger = Ledger(inputs, from_columns(inputs, columns, axes))
     for number, change in changes.items():
         # The root counts a change once its rows are written, before the status of its outcomes is.
-        if number > attributes["changes"]:
+        if number > root.attributes["changes"]:
             ledger.apply(change)
         elif change.outcomes or change.revise:
             ledger.apply(Change.of_outcomes(ledger, change.outcomes, change.revise))
     for entry in outcomes.values():
         for outcome in entry:
             ledger.record(outcome)
+    _check_filled(ledger.runs(), Tally(**first.attributes["tally"]))
+    return Contents(root, documents, ledger, max([root.attributes["changes"], *changes]))
 
-    # zarr gives blanks for a missing chunk, where it might have raised.
-    runs = ledger.runs()
-    if not np.isfinite(runs.points).all():
-        raise ValueError("some runs' inputs are missing")
+
+def _settled_rows(root: Root, changes: dict[int, Change]) -> int:
+    """How many rows the arrays must have. The journal replaces the rest, which may be gone."""
+    later = [c.start for number, c in changes.items() if number > root.attributes["changes"]]
+    return int(min([root.attributes["runs"], *later]))
+
+
+def _check_filled(runs: Runs, earlier: Tally) -> None:
+    """Blanks show a chunk that is out of date, as in a copy that was made during a build."""
+    done = runs.done
+    blanks = {
+        "status": np.sum(~runs.pending) < earlier.done + earlier.failed,
+        "inputs": not np.isfinite(runs.points).all(),
+        "weights": np.isnan(runs.weight).any(),
+        "seeds": np.sum(runs.seed == 0) > 1,
+        "times": (done & np.isnan(runs.seconds) & np.isfinite(runs.started)).any(),
+    }
     for name, values in runs.outputs.items():
-        if not np.isfinite(values)[runs.done].all():
-            raise ValueError(f'some values of "{name}" are missing')
-    if journal.is_empty() and not outcomes and runs.done.sum() < attributes["tally"]["done"]:
-        raise ValueError("some runs' status is missing")
-    return Contents(attributes, documents, ledger, max([attributes["changes"], *changes]))
+        blanks[f'values of "{name}"'] = not np.isfinite(values)[done].all()
+    if missing := [name for name, is_blank in blanks.items() if is_blank]:
+        raise ValueError(f"some runs lack their {' and '.join(missing)}")
 
 
-def _patiently(path: Path, read: Callable[[], T]) -> T:
-    """A writer may replace a document while it is read, so one failure proves no damage."""
+def _patiently(path: Path, read: Callable[[Path], T]) -> T:
+    """A writer may replace a file while it is read, so one failure proves no damage."""
     for _ in range(5):
-        before = read_attributes(path)
-        try:
-            with _reporting_damage(path):
-                return read()
-        except InputError:
-            if read_attributes(path) == before:
-                break
+        with _reporting_damage(path):
+            before = Root.read(path)
+            try:
+                return read(path)
+            except FAULTS:
+                if Root.read(path) == before:
+                    break
     with _reporting_damage(path):
-        return read()
+        return read(path)
 
 
 @contextmanager
@@ -147,12 +163,11 @@ def _reporting_damage(path: Path) -> Iterator[None]:
         yield
     except (SurrogateError, PermissionError):
         raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
-        raise _damaged(path, str(error)) from error
-
-
-def _damaged(path: Path, cause: str) -> InputError:
-    return InputError(
-        f"{path} is damaged: {cause}. If it is a copy, copy the whole folder again. "
-        "Nothing was changed."
-    )
+    except MemoryError:
+        raise InputError(
+            f"{path} needs more memory than this process may have, or is damaged. Open it where "
+            "there is more. Nothing was changed."
+        ) from None
+    except FAULTS as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise damaged(path, cause[:300]) from error

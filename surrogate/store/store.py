@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,7 @@ class DiskStore(Store):
         own = {k: v for k, v in contents.documents.items() if k not in ("inputs", "axes")}
         super().__init__(contents.ledger, own)
         self._changes = contents.changes
-        self._writer = ArrayWriter(self.path, contents.attributes, contents.documents)
+        self._writer = ArrayWriter(replace(contents.root, path=self.path), contents.documents)
         self._revised = any(change.revise for change in self.journal.changes().values())
 
     def change(self, change: Change) -> None:
@@ -105,7 +105,8 @@ class DiskStore(Store):
                 super().record(outcomes)
             if self._revised:
                 self._writer.start_outputs_afresh(self.ledger)
-            self._writer.write(self.ledger, self.documents, _notes(self.ledger, self._changes))
+            notes = _notes(self.ledger, self._changes, folded=files)
+            self._writer.write(self.ledger, self.documents, notes)
             self.ledger.unsaved, self._revised = None, False
             # An executor that loses a worker looks here for the outcomes that it has yet to return.
             owed = {name for name in files if any(o.index in in_flight for o in files[name])}
@@ -138,8 +139,9 @@ class DiskStore(Store):
             raise kind(f"{self.path} cannot be written: {error}.") from error
 
 
-def _notes(ledger: Ledger, changes: int) -> dict[str, Any]:
-    return {"changes": changes, "tally": asdict(Tally.of(ledger.runs()))}
+def _notes(ledger: Ledger, changes: int, folded: Collection[str]) -> dict[str, Any]:
+    """What tells a reader which of the journal's files the tally has counted."""
+    return {"changes": changes, "folded": list(folded), "tally": asdict(Tally.of(ledger.runs()))}
 
 
 def _create(path: Path, inputs: Inputs, documents: dict[str, Any]) -> None:
@@ -150,7 +152,7 @@ def _create(path: Path, inputs: Inputs, documents: dict[str, Any]) -> None:
     scratch = Path(tempfile.mkdtemp(UNFINISHED, f".{path.name}.", path.parent))
     try:
         draft, ledger = scratch / "store", Ledger(inputs)
-        ArrayWriter.for_new_store(draft).write(ledger, documents, _notes(ledger, 0))
+        ArrayWriter.for_new_store(draft).write(ledger, documents, _notes(ledger, 0, ()))
         try:
             draft.rename(path)
         except OSError:

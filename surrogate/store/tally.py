@@ -1,12 +1,13 @@
 """A study's runs in a few numbers, kept in the store's root so that `status` need not read them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from surrogate.runs import Runs
+from surrogate.runs import Outcome, Runs
 
 _MOST_CAUSES = 5
 # Runs' numbers and values differ within one kind of failure, but an exit code tells kinds apart.
@@ -25,11 +26,23 @@ class Tally:
 
     @classmethod
     def of(cls, runs: Runs) -> "Tally":
-        kinds: dict[str, dict[str, Any]] = {}
-        for index, cause in sorted(runs.causes.items()):
-            headline = cause.partition("\n")[0]
-            kind = _NUMBER.sub(r"\1", headline)
-            kinds.setdefault(kind, {"count": 0, "run": index, "cause": headline})["count"] += 1
-        commonest = sorted(kinds.values(), key=lambda kind: -kind["count"])[:_MOST_CAUSES]
         done, failed, pending = (int(m.sum()) for m in (runs.done, runs.failed, runs.pending))
-        return cls(done, failed, pending, float(np.nansum(runs.seconds)), commonest)
+        return cls(done, failed, pending, float(np.nansum(runs.seconds)), _kinds([], runs.causes))
+
+    def plus(self, outcomes: Sequence[Outcome], length: int) -> "Tally":
+        """With these outcomes of pending runs, once the table has `length` rows."""
+        new = {outcome.index: outcome for outcome in outcomes}
+        causes = {index: outcome.cause for index, outcome in new.items() if outcome.cause}
+        done, failed = self.done + len(new) - len(causes), self.failed + len(causes)
+        seconds = self.seconds + float(np.nansum([outcome.seconds for outcome in new.values()]))
+        pending = max(length - done - failed, 0)
+        return Tally(done, failed, pending, seconds, _kinds(self.causes, causes))
+
+
+def _kinds(known: list[dict[str, Any]], causes: dict[int, str]) -> list[dict[str, Any]]:
+    kinds = {_NUMBER.sub(r"\1", kind["cause"]): dict(kind) for kind in known}
+    for index, cause in sorted(causes.items()):
+        headline = cause.partition("\n")[0]
+        first = {"count": 0, "run": index, "cause": headline}
+        kinds.setdefault(_NUMBER.sub(r"\1", headline), first)["count"] += 1
+    return sorted(kinds.values(), key=lambda kind: -kind["count"])[:_MOST_CAUSES]

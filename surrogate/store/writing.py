@@ -1,5 +1,6 @@
 """Bringing the zarr arrays up to date, in an order that is safe to cut short at any step."""
 
+import copy
 import json
 import shutil
 import uuid
@@ -10,33 +11,34 @@ from typing import Any
 from urllib.parse import quote
 
 from surrogate.saved import pack
-from surrogate.store.arrays import create_array, open_array, write_rows
+from surrogate.store.arrays import create_array, open_writable, write_rows
 from surrogate.store.columns import Column, to_columns
 from surrogate.store.files import make_folder, write_durably
 from surrogate.store.ledger import RESERVED, Ledger
-from surrogate.store.reading import FORMAT_VERSION
+from surrogate.store.root import FORMAT_VERSION, GROUP, Root
 
-_GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
 _NOT_ARRAYS = ("journal", "documents", "zarr.json")
 
 
 class ArrayWriter:
-    """Only for the holder of the lock. `attributes` and `documents` are what the store has now."""
+    """Only for the holder of the lock. `root` and `documents` are what the store has now."""
 
-    def __init__(self, path: Path, attributes: dict[str, Any], documents: Mapping[str, Any]):
-        self._path, self._attributes, self._documents = path, attributes, dict(documents)
+    def __init__(self, root: Root, documents: Mapping[str, Any]) -> None:
+        self._root, self._path, self._documents = root, root.path, dict(documents)
+        # These become the next root's, and run ahead of the present one's during a write.
+        self._attributes = copy.deepcopy(root.attributes)
         self._arrays: dict[str, Any] = {}
-        self._known = set(attributes["arrays"])
+        self._known = set(root.attributes["arrays"])
 
     @classmethod
     def for_new_store(cls, path: Path) -> "ArrayWriter":
         identity = f"store-{uuid.uuid4().hex}"
         for group in ("journal", "documents"):
             make_folder(path / group)
-            write_durably(path / group / "zarr.json", json.dumps(_GROUP).encode())
+            write_durably(path / group / "zarr.json", json.dumps(GROUP).encode())
         write_durably(path / "journal" / identity, b"")
         attributes = {"surrogate_format": FORMAT_VERSION, "identity": identity}
-        return cls(path, attributes | {"keys": {}, "arrays": [], "documents": {}}, {})
+        return cls(Root(path, attributes | {"keys": {}, "arrays": [], "documents": {}}, {}), {})
 
     def start_outputs_afresh(self, ledger: Ledger) -> None:
         """The outputs have been read anew, and may have other shapes."""
@@ -48,6 +50,8 @@ class ArrayWriter:
         """Data, then the root, then status: a run is never seen as done before its values."""
         runs = ledger.runs()
         start = len(runs) if ledger.unsaved is None else ledger.unsaved
+        if not self._root.matches_files():  # what is in memory has been checked, and is whole
+            start, self._documents = 0, {}
         columns = to_columns(ledger.inputs, runs, start)
         if columns.keys() - self._known:
             start, columns = 0, to_columns(ledger.inputs, runs)
@@ -63,8 +67,11 @@ class ArrayWriter:
             for name, document in (everything | dict(documents)).items()
         }
         listing = {"runs": len(runs), "arrays": list(columns), "documents": references}
-        self._write_root(self._attributes | notes | listing)
-        write_rows(self._arrays["status"], start, columns["status"].values)
+        self._attributes |= notes | listing
+        self._write_root()
+        if start < len(runs):
+            write_rows(self._arrays["status"], start, columns["status"].values)
+            self._write_root()  # for the sizes of those chunks
 
         current = {key for key, _ in references.values()} | {"zarr.json"}
         for folder in (self._path / "documents").iterdir():
@@ -76,15 +83,15 @@ class ArrayWriter:
         if name not in self._known:
             blank = "pending" if name == "status" else ""
             dimensions = tuple(self._key(dimension) for dimension in column.dimensions)
-            array = create_array(folder, column.values, dimensions, column.attributes, blank)
-            if dimensions[0] != "run":
-                write_rows(array, 0, column.values)
-            self._arrays[name] = array
+            attributes = column.attributes
+            self._arrays[name] = create_array(folder, column.values, dimensions, attributes, blank)
             self._known.add(name)
         if column.dimensions[0] != "run":
-            return
+            if start:
+                return
+            length = len(column.values)
         if name not in self._arrays:
-            self._arrays[name] = open_array(folder, writable=True)
+            self._arrays[name] = open_writable(folder)
         array = self._arrays[name]
         if array.shape[0] != length:
             array.resize((length, *array.shape[1:]))
@@ -121,14 +128,5 @@ class ArrayWriter:
         references[name] = key, zlib.crc32(numbers.astype("<f8").tobytes())
         return key, references[name][1]
 
-    def _write_root(self, attributes: dict[str, Any]) -> None:
-        """With every array's shape in this one file, xarray sees them all change at once."""
-        members = [self._key(name) for name in attributes["arrays"]]
-        members += [f"documents/{key}" for key, _ in attributes["documents"].values()]
-        metadata = {"documents": _GROUP} | {
-            key: json.loads((self._path / key / "zarr.json").read_bytes()) for key in members
-        }
-        consolidated = {"kind": "inline", "must_understand": False, "metadata": metadata}
-        root = _GROUP | {"attributes": attributes, "consolidated_metadata": consolidated}
-        write_durably(self._path / "zarr.json", json.dumps(root).encode())
-        self._attributes = attributes
+    def _write_root(self) -> None:
+        self._root = Root.write(self._path, copy.deepcopy(self._attributes))

@@ -41,3 +41,11 @@ def test_a_store_of_format_1_can_be_extended(released):
     result = sg.build(lambda a: a**2, {"a": (0, 1)}, budget=20, store="s.zarr", **settings)
     assert result.surrogate.runs > 12
     assert result.predict([0.5]) == pytest.approx([0.25])
+
+
+@pytest.mark.parametrize("array", ["seed", "run_weight", "run_seconds", "status", "a", "y"])
+def test_a_lost_chunk_is_noticed_in_a_store_that_lists_no_files(released, array):
+    shutil.copytree(released / "polynomial.zarr", "s.zarr")
+    Path("s.zarr", array, "c.0").unlink()
+    with pytest.raises(sg.InputError, match="damaged"):
+        sg.load("s.zarr")

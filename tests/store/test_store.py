@@ -160,18 +160,6 @@ def test_an_outcome_of_a_point_that_was_unplanned_is_never_given_to_its_successo
     assert ledger.is_pending(0)
 
 
-@pytest.mark.parametrize("victim", ["y/c.0", "a/c.0", "status/c.0", "seed/zarr.json", "zarr.json"])
-def test_a_store_with_a_file_missing_is_called_damaged(victim):
-    store = DiskStore(PATH, INPUTS, {})
-    store.change(plan(0, 3))
-    store.record([outcome(1)])
-    store.save()
-    store.close()
-    (PATH / victim).unlink()
-    with pytest.raises(sg.InputError, match="damaged"):
-        read_store(PATH)
-
-
 def test_a_store_cannot_name_code_to_run():
     with pytest.raises(sg.InputError, match="does not know"):
         unpack({"class": "Popen", "fields": {"args": "true"}}, np.empty(0))
@@ -241,22 +229,34 @@ def test_a_crash_between_root_and_status_keeps_the_outcomes_within_a_change(revi
 
 
 def test_a_lock_that_changes_hands_while_one_waits_is_not_broken(monkeypatch):
-    file, holder, holders = Path("lock").resolve(), lock.holder, []
-    holders.append(lock.WriterLock(file, PATH))
+    file, holder = Path("lock").resolve(), lock.holder
+    holders = [lock.WriterLock(file, PATH)]
 
-    def hand_over(file):
-        """Each look finds the lock free, and just after the second a third party takes it."""
-        if holders:
-            holders.pop().release()
-        else:
-            monkeypatch.setattr(lock, "holder", holder)
-            holders.append(lock.WriterLock(file, PATH))
+    def hand_over(*_):
+        """The look finds the lock free, and just after it a third party takes it."""
+        monkeypatch.setattr(lock, "holder", holder)
+        holders.pop().release()
+        holders.append(lock.WriterLock(file, PATH))
 
     monkeypatch.setattr(lock, "holder", hand_over)
     with pytest.raises(sg.InputError, match="in use"):
         lock.WriterLock(file, PATH)
     holders[0].check()
     holders[0].release()
+
+
+@pytest.mark.parametrize("hours", [-1, 1])
+def test_a_lock_holds_whatever_the_clock_or_summer_time_says(hours, monkeypatch):
+    first, now = DiskStore(PATH, INPUTS, {}), time.time
+    expiry = (PATH / "journal/lock").stat().st_mtime + 3600 * hours
+    os.utime(PATH / "journal/lock", (expiry, expiry))
+    with pytest.raises(sg.InputError, match="in use"):
+        DiskStore(PATH, INPUTS, {})
+    with first.journal.running([3]), monkeypatch.context() as another_host:
+        another_host.setattr(time, "time", lambda: now() + 3600 * hours)
+        another_host.setattr(socket, "gethostname", lambda: "another-host")
+        assert first.journal.still_running() == {3}
+    first.close()
 
 
 def test_an_axis_with_no_name_does_not_take_the_place_of_the_store():
