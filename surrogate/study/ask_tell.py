@@ -82,10 +82,13 @@ class Study:
             if planner.meets_tolerance(planner.fit):
                 return []
             # A design may plan more than was asked for. The rest is handed out later.
-            asked = min(documents.get("asked", 0), len(ledger))
+            asked, running = planner.asked, planner.store.still_running()
             if planner.plans_are_stale:
-                _unplan(planner, asked)
-            while len(waiting := ledger.pending(asked)[:count].tolist()) < count:
+                planner.unplan(set(ledger.pending().tolist()) - running)
+            while True:
+                waiting = [i for i in ledger.pending(asked).tolist() if i not in running][:count]
+                if len(waiting) == count:
+                    break
                 batch = planner.propose(ledger.runs(), planner.fit, count - len(waiting))
                 if not len(batch.points):
                     break
@@ -97,9 +100,8 @@ class Study:
     def pending(self) -> list[Request]:
         """The runs that were asked for and have not been told."""
         with self._planner() as planner:
-            asked = planner.store.documents.get("asked", 0)
             pending = planner.ledger.pending()
-            return [planner.request(index) for index in pending[pending < asked].tolist()]
+            return [planner.request(index) for index in pending[pending < planner.asked].tolist()]
 
     def tell(self, run: Request | int, outputs: Any = None, *, failure: str | None = None) -> None:
         """Record a run's outputs, as a function would return them, or the cause of its failure."""
@@ -107,7 +109,7 @@ class Study:
         if (outputs is None) == (failure is None):
             raise InputError(f'Run {index}: give either its outputs, or failure="the cause".')
         with self._planner() as planner:
-            asked = min(planner.store.documents.get("asked", 0), len(planner.ledger))
+            asked = planner.asked
             if index >= asked or not planner.ledger.is_pending(index):
                 why = "has been told already" if index < asked else "was not asked for"
                 raise InputError(f"Run {index} {why}. Nothing was changed.")
@@ -152,13 +154,6 @@ class Study:
             adopt(store, self._settings)
             yield Planner(store)
             store.save()
-
-
-def _unplan(planner: Planner, asked: int) -> None:
-    """Drop the runs at the table's end that have not been handed out."""
-    start = max(asked, int(np.flatnonzero(~planner.ledger.runs().pending).max(initial=-1)) + 1)
-    if count := len(planner.ledger) - start:
-        planner.keep_planned(start, np.zeros(count, dtype=bool))
 
 
 def _ending(planner: Planner) -> StopReason | None:

@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from surrogate.arrays import Integers, Mask
+from surrogate.arrays import Integers, Mask, Matrix
 from surrogate.designs.base import GIVEN, REPEAT, Batch, StudyState
 from surrogate.errors import InputError
 from surrogate.execution.base import Executor
@@ -47,6 +47,11 @@ class Planner:
         """Runs that may still be planned. Those made elsewhere cost nothing."""
         return self.settings.budget + self.given - len(self.ledger)
 
+    @property
+    def asked(self) -> int:
+        """`Study.ask` has handed out the pending runs before this one, by their numbers."""
+        return min(int(self.store.documents.get("asked", 0)), len(self.ledger))
+
     def propose(self, runs: Runs, fit: Fit | None, count: int) -> Batch:
         """About `count` more runs, replicates included."""
         settings = self.settings
@@ -75,9 +80,23 @@ class Planner:
         self.store.change(Change(start, batch.points, batch.weight, batch.tag, seeds, numbered))
         return range(start, start + len(indices))
 
-    def keep_planned(self, start: int, keep: Mask) -> range:
-        """Thin out the runs from `start` on, which must all be pending and not started."""
-        runs, rows = self.ledger.runs(), start + np.flatnonzero(keep)
+    def unplan(
+        self, waiting: Container[int], keep: Callable[[Matrix], Mask] | None = None
+    ) -> range | None:
+        """Drop the `waiting` runs at the table's end: all, or those whose points `keep` refuses.
+
+        Returns the new numbers of those kept, if any was dropped. A run that has been handed out
+        is never dropped, or its result would be told under its successor's inputs.
+        """
+        start, floor = len(self.ledger), self.asked
+        while start > floor and start - 1 in waiting and self.ledger.is_pending(start - 1):
+            start -= 1
+        if start == len(self.ledger):
+            return None
+        runs = self.ledger.runs()
+        rows = start + np.flatnonzero(keep(runs.points[start:]) if keep else [])
+        if start + len(rows) == len(runs):
+            return None
         kept = self.plan(Batch(runs.points[rows], runs.weight[rows], runs.tag[rows]), start)
         if start < self.settings.design_since:
             self.settings = replace(self.settings, design_since=start)

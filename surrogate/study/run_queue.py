@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
-import numpy as np
-
 from surrogate.arrays import Mask, Matrix
 from surrogate.execution.base import Executor
 from surrogate.store.store import DiskStore
@@ -72,14 +70,8 @@ class RunQueue:
 
     def drop_queued(self, keep: Callable[[Matrix], Mask] | None = None) -> None:
         """Unplan the queued runs at the table's end: all, or those whose points `keep` refuses."""
-        queued, start = set(self.queue), len(self._ledger)
-        while start - 1 in queued and self._ledger.is_pending(start - 1):
-            start -= 1
-        points = self._ledger.runs().points[start:]
-        kept = keep(points) if keep and len(points) else np.zeros(len(points), dtype=bool)
-        if not kept.all():
-            self.queue = deque(index for index in self.queue if index < start)
-            self.queue.extend(self._planner.keep_planned(start, kept))
+        if (kept := self._planner.unplan(set(self.queue), keep)) is not None:
+            self.queue = deque([*(index for index in self.queue if index < kept.start), *kept])
 
     def drop_stale(self) -> None:
         """Unplan what was queued under other settings. What is past the budget even so is left."""

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -47,3 +49,18 @@ def test_a_wrong_tell_is_refused_and_the_run_stays_open():
     with pytest.raises(sg.InputError, match="shape"):
         study.tell(second, np.ones(3))
     assert [run.index for run in study.pending()] == [second.index]
+
+
+@pytest.mark.parametrize("change", [{"budget": 8}, {"design": "bernoulli"}, {"tolerance": 0.5}])
+def test_a_run_that_was_handed_out_keeps_its_number_whatever_a_build_drops(change):
+    settings = {"budget": 40, "store": "lab.zarr", "model": sg.Polynomial(2), "design": "sobol"}
+    asked = sg.Study(SQUARE, **settings).ask(30)
+    sg.build(measure, SQUARE, executor="inline", **settings | change)
+    study = sg.Study(SQUARE, **settings | {"design": "pivotal", "budget": 60})
+    study.ask(20)
+    for run in asked:
+        with suppress(sg.InputError):  # the build has made it
+            study.tell(run.index, measure(**run.values))
+    runs = study.result().runs.isel(run=slice(30))
+    assert runs.a.values.tolist() == [run.values["a"] for run in asked]
+    np.testing.assert_array_equal(runs.y, measure(runs.a, runs.b))
