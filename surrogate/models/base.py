@@ -17,6 +17,9 @@ Effort: TypeAlias = Literal["thorough", "update", "reuse"]
 Scheduler: TypeAlias = Callable[..., Any] | None
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
+# A Sobol design with the same seed would have its runs at the reference points, and no error there.
+_NO_STUDYS_SEED = 0x9E3779B97F4A7C15
+
 
 def map_here(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     return [function(item) for item in items]
@@ -71,6 +74,7 @@ class Observations:
 
     def reference(self, count: int, seed: int = 0) -> Matrix:
         """Up to `count` points to average over: the inputs' distribution, less where runs fail."""
+        seed += _NO_STUDYS_SEED
         if self.failures is None:
             return self.inputs.sobol(count, seed)
         points = self.inputs.sobol(round(count / (1 - self.failures.share)), seed)

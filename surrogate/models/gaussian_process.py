@@ -22,7 +22,7 @@ RETUNING = 1.08  # while a build goes on, kernels stay as they are until the run
 
 @dataclass(frozen=True)
 class GaussianProcess(Model):
-    """A linear trend plus a stationary kernel, on inputs that are bent to suit the output.
+    """A mix of a rough and a smooth stationary kernel, each with a trend, on bent inputs.
 
     With `search`, which is how "auto" uses it, the kernel's structure is learned too: sums of
     terms in few inputs, rotated axes, fronts, local patches and a transformed output. That takes

@@ -53,6 +53,17 @@ def test_a_handful_of_runs_does_not_give_a_hopeful_error(runs):
     assert fit.error > error / 2
 
 
+def test_the_error_is_not_averaged_at_the_runs_of_a_sobol_design():
+    def ripple(a, b, c):
+        return np.sin(6 * a) * np.abs(b - c)
+
+    settings = {"model": "gaussian-process", "design": "sobol", "progress": False}
+    inputs, x = dict.fromkeys("abc", (0, 1)), np.random.default_rng(0).random((4000, 3))
+    result = sg.build(ripple, inputs, budget=1030, executor="inline", store=False, **settings)
+    truth = ripple(*x.T)
+    assert 0.6 < result.error / (np.std(result.predict(x) - truth) / truth.std()) < 2
+
+
 def test_too_few_points_are_refused_with_the_number_needed():
     with pytest.raises(TooFewRunsError, match="3 different points"):
         judged(lambda x: x[:, 0], cube(1), cube(1).sobol(2, seed=0))

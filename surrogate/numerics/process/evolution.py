@@ -1,7 +1,7 @@
 """When to start afresh, to tune and to search, as the observations grow."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -9,23 +9,24 @@ from numpy.random import Generator
 from surrogate.arrays import Matrix, Vector
 from surrogate.numerics.process.kernel import Kernel
 from surrogate.numerics.process.link import Link
-from surrogate.numerics.process.population import Population
+from surrogate.numerics.process.population import Population, conditioned
 from surrogate.numerics.process.posterior import MOST_TUNED, Sample
-from surrogate.numerics.process.search import better_of, with_shape
+from surrogate.numerics.process.search import with_shape
+from surrogate.numerics.process.tuning import tuned
 
 LAST_RESTART = 130  # with more observations, a fresh start seldom overtakes an evolved kernel
 MOST_SINGLES = 24
 
 
 def starting_kernels(straight: Vector, link: Link, search: bool) -> tuple[Kernel, ...]:
-    """A rough kernel and, for a search, an additive one and one in the logs of everything.
+    """A rough kernel and a smooth one; a search makes that additive, and adds one in logarithms.
 
     `straight` holds the bends that give the inputs in their own units.
     """
     rough = Kernel.simple("matern52", Link.identity(), straight)
-    if not search:
-        return (rough,)
     smooth = Kernel.simple("gaussian", Link.identity(), straight)
+    if not search:
+        return rough, smooth
     additive = smooth.with_singles() if 1 < len(straight) <= MOST_SINGLES else smooth
     return rough, additive, Kernel.simple("gaussian", link, 0 * straight)
 
@@ -48,13 +49,16 @@ class Evolution:
         sizes = [min(len(self.sample), MOST_TUNED)]
         while sizes[0] > max(150, 16 * self.sample.t.shape[1]):
             sizes.insert(0, sizes[0] // 2)
-        population = self.tuned(self.starts, 20, sizes[0])
         if self.search:
-            population = population.pruned().searched(doublings, self.rng)
+            population = self.tuned(self.starts, 20, sizes[0]).pruned()
+            population = population.searched(doublings, self.rng)
         else:
-            (fit,) = population.fits
-            smoother = better_of(fit, with_shape(fit.kernel, 2, "gaussian"))
-            population = replace(population, fits=(smoother,))
+            # The smooth kernel takes fewer steps from the tuned rough one than from its own start.
+            (rough,) = self.tuned(self.starts[:1], 20, sizes[0]).fits
+            smooth = conditioned(with_shape(rough.kernel, 2, "gaussian"), rough.sample)
+            population = Population(
+                (rough, tuned(smooth, 12, rival=rough.cost + 10)), self.reference
+            )
         for size in sizes[1:]:
             population = self.tuned(population.kernels, 6, size).searched(self.search, self.rng)
         return population

@@ -16,7 +16,7 @@ from surrogate.numerics.process.search import (
     vary_noise,
     with_remainder,
 )
-from surrogate.numerics.process.tuning import Fit, tuned
+from surrogate.numerics.process.tuning import LEAST_WHITE, Fit, tuned
 from surrogate.numerics.stacking import nearest_shares, stacking_weights
 
 MOVES_PER_DOUBLING = 7  # of the observations, for each input, counting 3 to 6 of them
@@ -87,6 +87,8 @@ class Population:
 
 def white_is_noise(fit: Fit) -> bool:
     """Without replicates: whether noise explains the runs clearly better than fine detail."""
+    if fit.white_share < LEAST_WHITE:
+        return False
     n, d = fit.sample.t.shape
     white = fit.kernel.terms[0]
     detailed = with_remainder(fit, "matern32", np.log(n) / d)

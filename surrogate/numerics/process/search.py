@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from surrogate.arrays import Integers, Vector
 from surrogate.numerics.process.kernel import CURVED, Kernel, Shape, Term
-from surrogate.numerics.process.tuning import Fit, tuned
+from surrogate.numerics.process.tuning import LEAST_WHITE, Fit, tuned
 
 Move: TypeAlias = Callable[[Fit, int, Generator], Kernel | None]
 MARGIN = 3.0  # the gain in log evidence that a move must bring, since many are tried
@@ -91,7 +91,7 @@ def add_remainder(fit: Fit, index: int, rng: Generator) -> Kernel | None:
 
 def resolve_white(fit: Fit, index: int, rng: Generator) -> Kernel | None:
     """Explain what passes for noise as fine detail, if there is much of it."""
-    if np.median(fit.white * fit.precision) < 0.1 or fit.sample.count.max() > 1:
+    if fit.white_share < LEAST_WHITE or fit.sample.count.max() > 1:
         return None
     n, d = fit.sample.t.shape
     kernel = with_remainder(fit, "matern32", rng.uniform(0.3, 0.8) * np.log(n) / d)

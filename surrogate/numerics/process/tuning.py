@@ -16,6 +16,8 @@ from surrogate.numerics.process.kernel import Kernel, Term
 from surrogate.numerics.process.link import Link
 from surrogate.numerics.process.posterior import JITTER, MOST_TUNED, Posterior
 
+LEAST_WHITE = 0.1  # the share below which it hardly matters what the white term stands for
+
 
 class Fit(Posterior):
     """A posterior with its derivatives, by parameters measured in their priors' deviations."""
@@ -162,6 +164,11 @@ class Fit(Posterior):
     def held_out(self) -> Vector:
         """Each linked observation, predicted from the others."""
         return self.g - self.weights / self.honest_precision
+
+    @property
+    def white_share(self) -> float:
+        """The white term's share of a typical held-out residual's variance."""
+        return float(np.median(self.white * self.precision))
 
     @cached_property
     def slopes(self) -> Matrix:
