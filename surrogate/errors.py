@@ -1,9 +1,12 @@
-"""What can go wrong, and the checks that every layer words in the same way."""
+"""What can go wrong, and the checks and phrases that every layer words in the same way."""
 
 import difflib
 import errno
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from numbers import Integral
+from pathlib import Path, PurePath
+from typing import Any
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
@@ -52,3 +55,39 @@ def whole_number(name: str, value: object, least: int = 1, most: int | None = No
     if most is not None and int(value) > most:
         raise InputError(f"{name} is {int(value):,}, above the limit of {most:,}.")
     return int(value)
+
+
+def texts(key: str, given: Any) -> tuple[str, ...]:
+    """One name, or a list of them."""
+    items = [given] if isinstance(given, str | PurePath) else () if given is None else given
+    if not isinstance(items, list | tuple) or not all(
+        isinstance(item, str | PurePath) and str(item).strip() for item in items
+    ):
+        raise InputError(f"{key} must be a name or a list of names, and is {given!r}.")
+    return tuple(map(str, items))
+
+
+def check_limit(place: str, count: int, most: int, what: str, way_out: str = "") -> None:
+    if count > most:
+        raise InputError(f"{place} has more {what} than the limit of {most:,}. {way_out}".strip())
+
+
+def path_of(given: str | os.PathLike[str]) -> Path:
+    """With ~ as the home folder. `Path.expanduser` would raise for a name such as ~$runs.xlsx."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
+def quoted(cell: Any) -> str:
+    """A cell for a message: short, and with nothing that a terminal would obey."""
+    text = repr(str(cell)[:60])[1:-1]
+    return f'"{text}{"..." if len(str(cell)) > 60 else ""}"'
+
+
+def listed(names: Iterable[Any], most: int = 8) -> str:
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return f"{', '.join(phrases[:-1])} and {phrases[-1]}" if len(phrases) > 1 else phrases[0]

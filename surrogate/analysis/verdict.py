@@ -3,7 +3,7 @@
 import numpy as np
 
 from surrogate.analysis.statistics import Statistics
-from surrogate.tables.spelling import joined
+from surrogate.errors import joined
 
 # The greatest error that earns each grade, and what such a model is good for.
 GRADES = (

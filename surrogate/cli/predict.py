@@ -38,7 +38,7 @@ def command(
     from surrogate.export.predictions import predictions_at
     from surrogate.export.table_files import check_table_destination, write_delimited, write_table
     from surrogate.result import load
-    from surrogate.tables.typed import table_typed
+    from surrogate.tables.points import table_typed
 
     if out is not None:
         check_table_destination(out)

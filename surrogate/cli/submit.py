@@ -1,12 +1,10 @@
 """`surrogate submit`."""
 
-from pathlib import Path
-
 import click
 
 from surrogate.cli import build
 from surrogate.cli.common import emit, json_option
-from surrogate.errors import InputError
+from surrogate.errors import InputError, path_of
 
 
 @click.command("submit", context_settings={"ignore_unknown_options": True})
@@ -38,7 +36,7 @@ def command(
         raise InputError("submit makes the runs inside its job. Leave the executor out.")
     if not (given["store"] or settings.get("store")):
         raise InputError("submit needs a store, to go on from after a requeue. Name one.")
-    store = Path(given["store"] or settings["store"]).expanduser().absolute()
+    store = path_of(given["store"] or settings["store"]).absolute()
 
     def finished() -> int:
         tally = Overview.read(store).tally if (store / "zarr.json").exists() else None
@@ -54,7 +52,7 @@ def command(
         return
     if path.exists():
         check_destination(path, "a script that submit wrote", opens_with("#!.* submit --in-job "))
-    job = batch.submit(script, path)
+    job = batch.submit(slurm, script, path)
     if as_json:
         emit({"job": job, "script": str(path), "log": str(log), "store": str(store)})
     else:

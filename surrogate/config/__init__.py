@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from surrogate.errors import InputError, suggestion
+from surrogate.errors import InputError, path_of, suggestion
 from surrogate.simulators.catalogue import BUILT_IN
 
 
@@ -18,7 +18,7 @@ def read_study(study: str | os.PathLike[str]) -> dict[str, Any]:
             "budget": built_in.budget,
             "store": Path(f"{study}.zarr"),
         }
-    path = Path(study).expanduser()
+    path = path_of(study)
     if not path.suffix and not os.path.isfile(path):  # noqa: PTH113 - also for a name too long
         hint = suggestion(str(study), [*BUILT_IN, *map(str, Path().glob("*.toml"))])
         raise InputError(f'"{study}" is neither a study file nor a built-in model. {hint}')

@@ -8,10 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from surrogate.errors import InputError, suggestion
-from surrogate.tables.limits import check_limit
-from surrogate.tables.spelling import quoted
-from surrogate.tables.text import text_of
+from surrogate.errors import InputError, check_limit, quoted, suggestion
+from surrogate.tables.spelling import text_of
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from surrogate.config.document import at, construct, parse_toml, with_known_keys
-from surrogate.errors import InputError, nearest_name, suggestion
+from surrogate.errors import InputError, check_limit, nearest_name, quoted, suggestion
 from surrogate.inputs import (
     Choice,
     Distribution,
@@ -19,8 +19,7 @@ from surrogate.inputs import (
 )
 from surrogate.inputs.distributions import MOST_COLUMNS
 from surrogate.inputs.scipy_family import parameter_names, scipy_families
-from surrogate.tables.limits import check_limit
-from surrogate.tables.spelling import quoted, readings
+from surrogate.tables.spelling import readings
 
 Variable = Distribution | MultivariateNormal
 

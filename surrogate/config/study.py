@@ -1,7 +1,6 @@
 """The form of a study file. The classes that it names check their own values."""
 
 import inspect
-import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
@@ -10,12 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surrogate.config.document import at, construct, read_toml, with_known_keys
 from surrogate.config.inputs import pairs_in, variables_in
-from surrogate.errors import InputError, nearest_name, suggestion
+from surrogate.errors import InputError, nearest_name, path_of, quoted, suggestion
 from surrogate.inputs import Inputs
 from surrogate.simulators.base import Simulator
 from surrogate.simulators.catalogue import as_simulator
 from surrogate.simulators.function import Function
-from surrogate.tables.spelling import quoted
 
 _AS_WRITTEN = ("budget", "tolerance", "workers", "batch", "seed", "replicates", "executor")
 _NUMBER = Field(None, description="a number, without quotes")
@@ -111,7 +109,7 @@ def _paths(file: StudyFile, path: Path) -> dict[str, Any]:
                 raise InputError(
                     f"{name} must be a path on this machine, and is {quoted(written)}."
                 )
-            paths[name] = path.parent / os.path.expanduser(written)  # noqa: PTH111 - never raises
+            paths[name] = path.parent / path_of(written)
     return paths
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Array, Mask
-from surrogate.errors import ExtrapolationWarning, InputError, suggestion
+from surrogate.errors import ExtrapolationWarning, InputError, check_limit, suggestion
 from surrogate.export.table_files import Variable
 from surrogate.result import Result
 from surrogate.runs import counting_axes
@@ -77,7 +77,7 @@ def predictions_at(result: Result, table: Table, names: Sequence[str], level: fl
     x = points_from(space, columns)
     names = names or list(fitted)
     values = 3 * len(x) * sum(math.prod(fitted[name].shape) for name in names)
-    limits.check_limit("The answer", values, limits.MOST_VALUES, "values", "Ask for fewer points.")
+    check_limit("The answer", values, limits.MOST_VALUES, "values", "Ask for fewer points.")
 
     outputs = {}
     with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):

@@ -15,7 +15,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from surrogate.errors import InputError
+from surrogate.errors import InputError, check_limit
 from surrogate.result.destination import check_destination, draft_of
 from surrogate.runs import Axis
 from surrogate.tables import limits
@@ -140,7 +140,7 @@ def _write_workbook(variables: Mapping[str, Variable], path: Path) -> None:
     from openpyxl.cell import WriteOnlyCell
 
     headings = _headings(variables)
-    limits.check_limit("The sheet", len(headings), _SHEET_COLUMNS, "columns", "Write .csv or .nc.")
+    check_limit("The sheet", len(headings), _SHEET_COLUMNS, "columns", "Write .csv or .nc.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet("predictions")
 

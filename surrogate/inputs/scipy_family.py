@@ -10,7 +10,7 @@ import scipy
 
 from surrogate.arrays import Array, Vector
 from surrogate.errors import InputError, suggestion
-from surrogate.inputs.distributions import Distribution
+from surrogate.inputs.distributions import Choice, Distribution, Normal, Tabulated, Uniform
 
 
 def scipy_families() -> dict[str, Any]:
@@ -79,3 +79,29 @@ class ScipyDistribution(Distribution):
 
     def value(self, number: float) -> Any:
         return int(number) if self._discrete and number.is_integer() else number
+
+
+def from_scipy(given: Any) -> Distribution:
+    """A frozen distribution, as one of ours where there is one."""
+    from scipy import stats
+
+    family: Any = getattr(given, "dist", given)
+    name = getattr(family, "name", "")
+    if hasattr(family, "xk"):
+        return Choice(family.xk + getattr(given, "kwds", {}).get("loc", 0), family.pk)
+    if type(getattr(stats, name, None)) is not type(family):
+        # A user's own class cannot be stored, but its quantiles can.
+        cumulative = stats.norm.cdf(np.linspace(-6, 6, 2001))
+        values = (given.ppf if hasattr(given, "ppf") else given.icdf)(cumulative)
+        return Tabulated(values, [0, *cumulative[1:-1], 1])
+    if family is given:
+        raise InputError(f"scipy.stats.{name} needs its parameters: write stats.{name}(...).")
+    parameters = dict(zip(parameter_names(family), given.args, strict=False)) | given.kwds
+    if any(np.ndim(value) for value in parameters.values()):
+        raise InputError(f"The parameters of {name} must be single numbers.")
+    parameters = {key: float(value) for key, value in parameters.items()}
+    if name == "uniform":
+        return Uniform(*given.support())
+    if name == "norm":
+        return Normal(parameters.get("loc", 0), parameters.get("scale", 1))
+    return ScipyDistribution(name, parameters)

@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike
 
 from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.errors import InputError, suggestion
-from surrogate.inputs.convert import as_distribution
-from surrogate.inputs.distributions import MOST_COLUMNS, Distribution, Normal
+from surrogate.inputs.distributions import MOST_COLUMNS, Distribution, Normal, Uniform
 from surrogate.inputs.multivariate import MultivariateNormal
+from surrogate.inputs.scipy_family import from_scipy
 from surrogate.saved import Saved
 
 TAIL = 1e-12  # probabilities stay this far from 0 and 1, so that every quantile is finite
@@ -71,7 +71,7 @@ class Inputs(Saved):
             if not isinstance(name, str) or not name.strip():
                 raise InputError(f"An input's name must be text, and one is {name!r}.")
             try:
-                variables[name] = as_distribution(given)
+                variables[name] = _as_distribution(given)
             except InputError as error:
                 raise InputError(f'input "{name}": {error}') from None
         if (columns := sum(v.size or 1 for v in variables.values())) > MOST_COLUMNS:
@@ -257,3 +257,19 @@ def _checked_pairs(correlation: Any) -> tuple[tuple[str, str, float], ...]:
         if pairs.setdefault(tuple(sorted(map(str, names))), float(value)) != value:
             raise InputError(f"correlation of {names} is given twice, with different values.")
     return tuple((first, second, value) for (first, second), value in sorted(pairs.items()))
+
+
+def _as_distribution(given: Any) -> Distribution | MultivariateNormal:
+    """Accepts one of ours, a pair (low, high), or a frozen distribution of `scipy.stats`."""
+    if isinstance(given, Distribution | MultivariateNormal):
+        return given
+    if isinstance(given, tuple | list | np.ndarray) and len(given) == 2:
+        return Uniform(*given)
+    if hasattr(given, "cov") and hasattr(given, "dim"):
+        return MultivariateNormal(given.mean, given.cov)
+    if hasattr(given, "ppf") or hasattr(given, "icdf"):
+        return from_scipy(given)
+    raise InputError(
+        f"{given!r} is not a distribution. Give a range (low, high), one such as "
+        "Normal(mean, sd) or Choice(values), or a frozen one from scipy.stats."
+    )

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
+from surrogate.errors import joined
 from surrogate.inputs import Inputs
 from surrogate.inputs.space import Scaling
 from surrogate.numerics.groups import equal_rows
 from surrogate.numerics.regions import ONE, PURITY, Side, marked_region, within
 from surrogate.saved import Saved
-from surrogate.tables.spelling import joined
 
 SEARCHED = 1500  # runs beyond this many move a boundary too little to be worth the time
 SHARE_SAMPLE = 4096

@@ -19,6 +19,7 @@ from surrogate.analysis import verdict
 from surrogate.analysis.plots.behaviour import MOST_BARS
 from surrogate.analysis.plots.gallery import MOST_CURVES, leading_ridge
 from surrogate.analysis.statistics import Statistics
+from surrogate.errors import path_of
 from surrogate.inputs import MultivariateNormal
 from surrogate.report.findings import Findings, Questions
 from surrogate.result import Result
@@ -48,7 +49,7 @@ def write_report(
     """Write the page to `file`, by default beside the store and with its name."""
     store = result.store and result.store.resolve()
     name = store.name.removesuffix(".zarr") if store else "surrogate"
-    path = Path(file or (store.parent if store else Path()) / f"{name}.html").expanduser()
+    path = path_of(file or (store.parent if store else Path()) / f"{name}.html")
     check_destination(path, "a report", opens_with(_OPENING))
     with draft_of(path) as draft:
         draft.write_text(render(result, outputs, title or name), encoding="utf-8")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from surrogate.analysis.forecast import Forecast
+from surrogate.errors import path_of
 from surrogate.result.answers import Answers
 from surrogate.result.compressed import Compressed
 from surrogate.result.overview import Overview
@@ -77,7 +78,7 @@ class Result(Answers):
 
 def load(store: str | os.PathLike[str]) -> Result:
     """The result that a store holds now, also while a build is writing to it."""
-    path = Path(store).expanduser()
+    path = path_of(store)
     contents = read_store(path)
     runs = contents.ledger.runs()
     inputs, tally = contents.ledger.inputs, Tally.of(runs)

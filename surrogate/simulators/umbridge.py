@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from surrogate.errors import InputError, suggestion
+from surrogate.errors import InputError, suggestion, texts
 from surrogate.runs import Request
 from surrogate.simulators.base import (
     RunFailedError,
@@ -16,7 +16,6 @@ from surrogate.simulators.base import (
     Simulator,
     UnreachableError,
 )
-from surrogate.simulators.command_settings import texts
 from surrogate.simulators.returned import BARE_OUTPUT
 
 if TYPE_CHECKING:  # importing it would slow the start of every worker

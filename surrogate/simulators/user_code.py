@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import cloudpickle
 
-from surrogate.errors import InputError, suggestion
+from surrogate.errors import InputError, path_of, suggestion
 from surrogate.simulators.base import cause_of
 from surrogate.simulators.source import digest, is_users_file
 
@@ -102,7 +102,7 @@ class UserCode:
 
 def existing(name: str | Path, base: Path) -> Path:
     """The file or folder that `name` means from `base`, or a refusal that offers a near one."""
-    path = (base / Path(name).expanduser()).absolute()
+    path = (base / path_of(name)).absolute()
     if not path.exists():
         nearby = sorted(file.name for file in path.parent.glob(f"*{path.suffix}"))
         hint = suggestion(path.name, nearby) if nearby else ""

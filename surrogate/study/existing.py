@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Matrix
-from surrogate.errors import InputError
+from surrogate.errors import InputError, listed, path_of
 from surrogate.inputs import Inputs
 from surrogate.models.gaps import UNTESTED_ERROR, why_untestable
 from surrogate.result.destination import draft_of
@@ -20,7 +20,6 @@ from surrogate.study.ask_tell import Study
 from surrogate.study.opening import StoreSetting, store_path
 from surrogate.tables.arrays import named_columns
 from surrogate.tables.runs import Correlation, Say, StatedInputs, read_runs, to_standard_error
-from surrogate.tables.spelling import listed
 
 _LEAST_SHARE = 0.02
 
@@ -102,7 +101,7 @@ def store_beside(table: Path) -> Path:
 
 
 def _is_store(path: str | os.PathLike[str]) -> bool:
-    return os.path.isdir(Path(path).expanduser() / "journal")  # noqa: PTH112 - never raises
+    return os.path.isdir(path_of(path) / "journal")  # noqa: PTH112 - never raises
 
 
 def _check_coverage(inputs: Inputs, points: Matrix, say: Say) -> None:

@@ -19,7 +19,7 @@ from surrogate.inputs import Inputs
 from surrogate.runs import Axis, Outcome, Request
 from surrogate.simulators.catalogue import as_simulator, inputs_and_budget
 from surrogate.simulators.command import Command
-from surrogate.simulators.run_folder import INPUTS
+from surrogate.simulators.command.run_folder import INPUTS
 from surrogate.study.opening import StoreSetting, checked_settings, runs_folder, store_path
 
 SHOWN_LINES = 60  # of a rendered file; in a longer one, only the lines that were filled in

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surrogate.arrays import Array, Integers
-from surrogate.errors import InputError, suggestion
+from surrogate.errors import InputError, quoted, suggestion
 from surrogate.runs import Axis
-from surrogate.tables.spelling import decimal_marks, is_missing, key, quoted, readings, tidy
+from surrogate.tables.spelling import decimal_marks, is_missing, key, readings, tidy
 
 CUT_SHORT = "\x1e"  # stands for the cells that a short row lacks
 

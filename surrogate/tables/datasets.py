@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surrogate.errors import InputError
+from surrogate.errors import InputError, check_limit
 from surrogate.runs import MOST_VALUES_A_RUN, Axis
 from surrogate.tables import limits
 from surrogate.tables.column import Column, Origin, as_array
@@ -62,9 +62,9 @@ def table_from_dataset(dataset: Any, expected: Collection[str], place: str) -> T
     }
     others = {name: [d for d in v.dims if d not in sizes] for name, v in variables.items()}
     widths = [math.prod(dataset.sizes[d] for d in dimensions) for dimensions in others.values()]
-    limits.check_limit(place, count, limits.MOST_ROWS, "rows")
-    limits.check_limit(place, max(widths, default=0), MOST_VALUES_A_RUN, "values in a run")
-    limits.check_limit(place, count * sum(widths), limits.MOST_VALUES, "values")
+    check_limit(place, count, limits.MOST_ROWS, "rows")
+    check_limit(place, max(widths, default=0), MOST_VALUES_A_RUN, "values in a run")
+    check_limit(place, count * sum(widths), limits.MOST_VALUES, "values")
 
     origin, columns = Origin(place), {}
     for name, variable in variables.items():

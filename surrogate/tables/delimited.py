@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from surrogate.arrays import Matrix
-from surrogate.errors import InputError
+from surrogate.errors import InputError, check_limit
 from surrogate.tables import limits
 from surrogate.tables.layout import GLANCE, TOP_ROWS, Row, table_from_rows
+from surrogate.tables.spelling import text_of
 from surrogate.tables.table import Table
-from surrogate.tables.text import text_of
 
 WORTH_PANDAS = 2_000_000  # bytes; a smaller file is read in the time that importing pandas takes
 _OTHER_KINDS = "Give a CSV, Excel (.xlsx), NetCDF (.nc) or zarr file."
@@ -28,14 +28,14 @@ SEPARATORS = "\t;|,"  # a comma comes last, since it may be a decimal mark
 def read_delimited(path: Path, expected: Collection[str]) -> Table:
     place = str(path)
     size = path.stat().st_size
-    limits.check_limit(place, size, limits.MOST_TEXT_BYTES, "bytes", limits.USE_ARRAYS)
+    check_limit(place, size, limits.MOST_TEXT_BYTES, "bytes", limits.USE_ARRAYS)
     with path.open("rb") as file:
         data = text_of(file.read(limits.MOST_TEXT_BYTES), place, _OTHER_KINDS).encode()
     lines = max(data.count(b"\n"), data.count(b"\r"))
-    limits.check_limit(place, lines - TOP_ROWS, limits.MOST_ROWS, "rows")
+    check_limit(place, lines - TOP_ROWS, limits.MOST_ROWS, "rows")
     separator = _separator(_lines(data, place))
     cells = data.count(separator.encode()) if separator != " " else 0
-    limits.check_limit(place, cells, limits.MOST_CELLS, "cells", limits.USE_ARRAYS)
+    check_limit(place, cells, limits.MOST_CELLS, "cells", limits.USE_ARRAYS)
     rows = _rows(_lines(data, place), separator, place)
     quick = partial(_plain_numbers, data, separator) if len(data) > WORTH_PANDAS else None
     return table_from_rows(rows, expected, place, separator, quick)
@@ -70,7 +70,7 @@ def _lines(data: bytes, place: str) -> Iterator[str]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
     while line := text.readline(limits.LONGEST_LINE + 1):
         if len(line) > limits.LONGEST_LINE:
-            limits.check_limit(place, len(line), limits.LONGEST_LINE, "characters in a line")
+            check_limit(place, len(line), limits.LONGEST_LINE, "characters in a line")
         yield line
 
 

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from surrogate.arrays import Array, Matrix, Vector
+from surrogate.errors import listed
 from surrogate.inputs import Choice, Distribution, Inputs, LogUniform, Tabulated, Uniform
 from surrogate.tables.column import CUT_SHORT, Column
-from surrogate.tables.spelling import is_missing, key, listed, readings, tidy
+from surrogate.tables.spelling import is_missing, key, readings, tidy
 from surrogate.tables.table import unit_of
 
 _INDEX = re.compile(

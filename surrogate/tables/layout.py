@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from surrogate.arrays import Matrix
-from surrogate.errors import InputError
+from surrogate.errors import InputError, check_limit, listed, quoted
 from surrogate.tables import limits
 from surrogate.tables.column import CUT_SHORT, Column, Origin
 from surrogate.tables.spelling import (
@@ -16,9 +16,7 @@ from surrogate.tables.spelling import (
     is_missing,
     is_word,
     key,
-    listed,
     name_and_unit,
-    quoted,
     readings,
     tidy,
 )
@@ -77,7 +75,7 @@ def table_from_rows(
     if not words or any(_is_like_data(row, len(names)) for _, row in top[:at]):
         example = ",".join(list(expected)[:3]) or "length,load,y"
         raise InputError(f"{place} needs a row of column names above its numbers, like {example}.")
-    limits.check_limit(place, len(names), limits.MOST_HEADINGS, "columns", limits.USE_ARRAYS)
+    check_limit(place, len(names), limits.MOST_HEADINGS, "columns", limits.USE_ARRAYS)
 
     units, notes = [""] * len(names), []
     if _has_units(top, at):
@@ -166,7 +164,7 @@ def _data_rows(
     most = min(limits.MOST_ROWS, limits.MOST_CELLS // width)
     for count, (number, row) in enumerate(rows):
         if count == most:
-            limits.check_limit(place, count + 1, most, f"rows of {width:,} cells")
+            check_limit(place, count + 1, most, f"rows of {width:,} cells")
         if row == header or (separator and _is_comment(row[0], separator)):
             continue
         if len(row) < width:

@@ -1,7 +1,5 @@
 """The largest tables that are read. Anything larger is refused before it fills the memory."""
 
-from surrogate.errors import InputError
-
 MOST_ROWS = 1_000_000
 MOST_VALUES = 250_000_000  # in a file of arrays
 MOST_TEXT_BYTES = 256_000_000
@@ -11,8 +9,3 @@ MOST_HEADINGS = 100_000
 LONGEST_LINE = 4_000_000
 
 USE_ARRAYS = "Use fewer runs, or save them as NetCDF or zarr."
-
-
-def check_limit(place: str, count: int, most: int, what: str, way_out: str = "") -> None:
-    if count > most:
-        raise InputError(f"{place} has more {what} than the limit of {most:,}. {way_out}".strip())

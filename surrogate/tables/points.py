@@ -1,17 +1,17 @@
 """Points in the forms that users have them, as one matrix in the inputs' order."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from surrogate.arrays import Matrix
-from surrogate.errors import InputError
+from surrogate.errors import InputError, listed, quoted, suggestion
 from surrogate.inputs import Inputs
 from surrogate.tables.column import Column, as_array
 from surrogate.tables.sources import has_names, table_of
-from surrogate.tables.spelling import listed
-from surrogate.tables.table import Table, check_unit
+from surrogate.tables.table import Table, check_unit, headings_of
 
 
 def points_of(inputs: Inputs, points: Any) -> Matrix:
@@ -26,10 +26,10 @@ def points_of(inputs: Inputs, points: Any) -> Matrix:
             return np.array([row], dtype=float)
     elif not has_names(points):
         return _from_array(inputs, as_array(points, "The points"))
-    return points_in(inputs, table_of(points, inputs.variables))
+    return _from_table(inputs, table_of(points, inputs.variables))
 
 
-def points_in(inputs: Inputs, table: Table) -> Matrix:
+def _from_table(inputs: Inputs, table: Table) -> Matrix:
     """From a table, which may have other columns too."""
     return points_from(inputs, table.match(dict.fromkeys(inputs.variables, "input")))
 
@@ -91,7 +91,7 @@ def _as_rows(values: Any, width: int, where: str) -> Matrix:
 def _from_array(inputs: Inputs, array: Any) -> Matrix:
     rows = _as_rows(array, inputs.dimension, "The points")
     if rows.dtype.kind not in "fiub":
-        return points_in(inputs, Table.of(dict(zip(inputs.columns, rows.T, strict=True))))
+        return _from_table(inputs, Table.of(dict(zip(inputs.columns, rows.T, strict=True))))
     x = np.asarray(rows, dtype=float)
     valid = np.isfinite(x)
     if np.count_nonzero(inputs.categorical):
@@ -106,3 +106,29 @@ def _from_array(inputs: Inputs, array: Any) -> Matrix:
             f"and is {x[row, column]:g}."
         )
     return x
+
+
+def table_typed(inputs: Inputs, words: Sequence[str], sheet: str | None = None) -> Table:
+    """Points as a command line gives them: one file, or name=value for each input."""
+    if len(words) == 1 and ("=" not in words[0] or os.path.lexists(words[0])):
+        return table_of("/dev/stdin" if words[0] == "-" else words[0], inputs.variables, sheet)
+    values: dict[str, str | list[str]] = {}
+    for word in words:
+        name, equals, text = map(str.strip, word.partition("="))
+        if not equals or name in values:
+            raise InputError(
+                f"{quoted(word)}: give one file, or each input once, like {inputs.columns[0]}=1.5."
+            )
+        listing = text.startswith("[") and text.endswith("]")
+        values[name] = [item.strip() for item in text[1:-1].split(",")] if listing else text
+    table = Table.of(values, "The point given")
+    columns = table.match(dict.fromkeys(inputs.variables, "input"))
+    for name, column in columns.items():
+        labels = inputs.marginals[inputs.slices[name].start].labels
+        if not labels and any("," in cell for cell in column.cells.ravel().tolist()):
+            raise InputError(
+                f'"{name}" holds a comma. Write a decimal point, or [1,2] for several values.'
+            )
+    for name in table.names(without=headings_of(columns.values())):
+        raise InputError(f"There is no input {quoted(name)}. {suggestion(name, inputs.variables)}")
+    return table

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surrogate.errors import InputError
+from surrogate.errors import InputError, listed, quoted
 from surrogate.tables.column import Column
 from surrogate.tables.datasets import TIME_NAMES
 from surrogate.tables.inference import holds_numbers, why_unused
-from surrogate.tables.spelling import key, listed, quoted, tidy
+from surrogate.tables.spelling import key, tidy
 from surrogate.tables.table import Table, headings_of
 
 _UNFINISHED = ("pending", "running", "queued")

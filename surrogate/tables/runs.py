@@ -8,17 +8,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from surrogate.arrays import Array, Mask, Matrix
-from surrogate.errors import InputError
+from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
+from surrogate.errors import InputError, check_limit, listed, quoted
 from surrogate.inputs import Inputs
 from surrogate.inputs.distributions import MOST_COLUMNS
 from surrogate.runs import MOST_VALUES_A_RUN, Axis, Outcome
 from surrogate.tables import inference, limits
+from surrogate.tables.column import Column
 from surrogate.tables.points import points_from
 from surrogate.tables.roles import Roles, roles_in, status_words
-from surrogate.tables.series import series_rows
 from surrogate.tables.sources import has_names, table_of
-from surrogate.tables.spelling import listed, quoted
 
 StatedInputs: TypeAlias = Mapping[str, Any] | Inputs | Sequence[str] | None
 Correlation: TypeAlias = Mapping[tuple[str, str], float] | None
@@ -59,9 +58,9 @@ def read_runs(
     for note in table.notes:
         say(note)
     roles, place = roles_in(table, input_names, output_names, along, say), table.origin.place
-    limits.check_limit(place, roles.count, limits.MOST_ROWS, "rows")
+    check_limit(place, roles.count, limits.MOST_ROWS, "rows")
     width = sum(math.prod(column.cells.shape[1:]) for column in roles.inputs.values())
-    limits.check_limit(place, width, MOST_COLUMNS, "inputs", "Name the inputs and the outputs.")
+    check_limit(place, width, MOST_COLUMNS, "inputs", "Name the inputs and the outputs.")
 
     known = (
         {n: v for n, v in stated.items() if v is not None} if isinstance(stated, Mapping) else {}
@@ -120,7 +119,7 @@ def _outcomes(roles: Roles, points: Matrix, say: Say) -> list[Outcome]:
     declared = _declared_failed(roles)
     for name, column in roles.outputs.items():
         size = math.prod(column.cells.shape[1:])
-        limits.check_limit(column.where(), size, MOST_VALUES_A_RUN, "values in a run")
+        check_limit(column.where(), size, MOST_VALUES_A_RUN, "values in a run")
         if not size:
             raise InputError(f"{column.where()} has no values.")
         # A run that is marked as failed may have anything in its outputs' cells.
@@ -137,7 +136,7 @@ def _outcomes(roles: Roles, points: Matrix, say: Say) -> list[Outcome]:
 
     axes = {name: column.axes for name, column in roles.outputs.items() if column.axes}
     if roles.time is not None:
-        times, rows = series_rows(points, roles.time)
+        times, rows = _series_rows(points, roles.time)
         say(f"Read as {len(rows):,} runs, each a series along {quoted(roles.time.name)}.")
         points, values = points[rows[:, 0]], {name: v[rows] for name, v in values.items()}
         failed = np.argwhere(np.isin(rows, list(causes)))[::-1].tolist()
@@ -170,3 +169,24 @@ def _check_status(roles: Roles, causes: Mapping[int, str]) -> None:
                 raise roles.status.refusal(
                     row, 'does not say whether the run failed. Write "done" or "failed".'
                 )
+
+
+def _series_rows(points: Matrix, along: Column) -> tuple[Vector, Integers]:
+    """The times (k,), and the table's row for each run and time (runs, k).
+
+    The rows of a run share their point. If a point has each time twice, it has two runs.
+    """
+    times, time = np.unique(along.finite(), return_inverse=True)
+    _, first, point = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    point = first[point.ravel()]  # keeps the runs in the table's order
+    runs = []
+    order = np.lexsort((time, point))
+    for rows in np.split(order, np.flatnonzero(np.diff(point[order])) + 1):
+        counts = np.bincount(time[rows], minlength=len(times))
+        if counts.min() != counts.max():
+            raise InputError(
+                f"{along.where(int(rows.min()))}: the run that starts here lacks a row at "
+                f"{times[counts.argmin()]:g}. Give every run the same times."
+            )
+        runs.append(rows.reshape(len(times), -1).T)
+    return times, np.concatenate(runs).astype(np.int64)

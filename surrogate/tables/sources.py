@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surrogate.errors import InputError
+from surrogate.errors import InputError, path_of
 from surrogate.tables.datasets import read_dataset, table_from_dataset
 from surrogate.tables.delimited import read_delimited
 from surrogate.tables.table import Table
@@ -38,7 +38,7 @@ def has_names(source: Any) -> bool:
 def table_of(source: Any, expected: Collection[str] = (), sheet: str | None = None) -> Table:
     """The `expected` names help to find the sheet, the header and the runs' dimension."""
     if isinstance(source, str | os.PathLike):
-        return _read(Path(source).expanduser(), expected, sheet)
+        return _read(path_of(source), expected, sheet)
     if hasattr(source, "data_vars"):
         return table_from_dataset(source, expected, "The Dataset")
     if hasattr(source, "columns"):

@@ -1,9 +1,11 @@
-"""The ways in which people spell a name, a number, or the lack of one."""
+"""The ways in which people encode text, and spell a name, a number or the lack of one."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
+
+from surrogate.errors import InputError
 
 _MISSING = re.compile(
     r"[-–—.?]*|n/?a|n\.a\.|<na>|[-+]?nan(\(ind\))?|none|null|missing|fail(ed)?|err(or)?|\*+"
@@ -78,17 +80,13 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
     return {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
 
 
-def quoted(cell: Any) -> str:
-    """A cell for a message: short, and with nothing that a terminal would obey."""
-    text = repr(str(cell)[:60])[1:-1]
-    return f'"{text}{"..." if len(str(cell)) > 60 else ""}"'
+def text_of(data: bytes, place: str, way_out: str) -> str:
+    """UTF-8, UTF-16 with its byte-order mark, or what Excel and Notepad write in the West."""
+    from bs4.dammit import UnicodeDammit
 
-
-def listed(names: Iterable[Any], most: int = 8) -> str:
-    shown = [quoted(name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
-
-
-def joined(phrases: Sequence[str]) -> str:
-    """As in "a, b and c"."""
-    return f"{', '.join(phrases[:-1])} and {phrases[-1]}" if len(phrases) > 1 else phrases[0]
+    if not data:
+        return ""  # UnicodeDammit would log that it could not be decoded
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{place} is not text. {way_out}")
+    return text

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from surrogate.errors import InputError, nearest_name, suggestion
+from surrogate.errors import InputError, listed, nearest_name, quoted, suggestion
 from surrogate.runs import Axis
 from surrogate.tables.column import Column, Origin, as_array
-from surrogate.tables.spelling import LONGEST_NAME, key, listed, name_and_unit, quoted, tidy
+from surrogate.tables.spelling import LONGEST_NAME, key, name_and_unit, tidy
 
 # One element of an array: y[3], y(0.5), y[time=0.5], y_t0.5, y_3 or y3.
 _ELEMENT = re.compile(

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from surrogate.errors import InputError
+from surrogate.errors import InputError, check_limit, listed, quoted
 from surrogate.tables import limits
 from surrogate.tables.layout import TOP_ROWS, Row, header_of, table_from_rows, top_of
-from surrogate.tables.spelling import listed, quoted, readings, tidy
+from surrogate.tables.spelling import readings, tidy
 from surrogate.tables.table import Table
 
 
@@ -33,11 +33,11 @@ def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         most = limits.MOST_WORKBOOK_BYTES
-        limits.check_limit(str(path), size, most, "bytes when unpacked", "Save it as CSV.")
+        check_limit(str(path), size, most, "bytes when unpacked", "Save it as CSV.")
         for name in archive.namelist():
             if "worksheets/" in name:  # openpyxl holds a whole row, at 100 times its size
                 longest = max(map(len, archive.read(name).split(b"row>")))
-                limits.check_limit(str(path), longest, limits.LONGEST_LINE, "bytes in a row")
+                check_limit(str(path), longest, limits.LONGEST_LINE, "bytes in a row")
 
 
 def _rows(sheet: Any, place: str) -> Iterator[Row]:
@@ -45,8 +45,8 @@ def _rows(sheet: Any, place: str) -> Iterator[Row]:
     cells = 0
     for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
         cells += len(row)
-        limits.check_limit(place, cells, limits.MOST_CELLS, "cells")
-        limits.check_limit(place, number - 1000 * TOP_ROWS, limits.MOST_ROWS, "rows")
+        check_limit(place, cells, limits.MOST_CELLS, "cells")
+        check_limit(place, number - 1000 * TOP_ROWS, limits.MOST_ROWS, "rows")
         if row.count(None) < len(row) and any(tidy(cell) for cell in row if cell is not None):
             yield number, row
 

@@ -17,7 +17,7 @@ from surrogate.inputs import Choice, Inputs, Uniform
 from surrogate.runs import Request
 from surrogate.simulators.base import RunInterruptedError, UnreachableError, attempt, attempt_reread
 from surrogate.simulators.command import Command
-from surrogate.simulators.templates import within_width
+from surrogate.simulators.command.templates import within_width
 
 INPUTS = Inputs.of({"x": (0, 9)})
 REQUEST = Request(17, np.array([1.5]), {"x": 1.5}, 5)

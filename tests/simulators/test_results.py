@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surrogate.simulators.command_settings import result_files
-from surrogate.simulators.result_table import read_table
+from surrogate.simulators.command.result_table import read_table
+from surrogate.simulators.command.settings import result_files
 from surrogate.simulators.returned import UnusableResultError, named_arrays
 
 

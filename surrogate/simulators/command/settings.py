@@ -9,21 +9,11 @@ from numbers import Real
 from pathlib import Path, PurePath
 from typing import Any
 
-from surrogate.errors import InputError, whole_number
-from surrogate.simulators.result_files import STDERR, STDOUT, ResultFiles
+from surrogate.errors import InputError, texts, whole_number
+from surrogate.simulators.command.result_files import STDERR, STDOUT, ResultFiles
 from surrogate.simulators.user_code import UserCode, existing
 
 MOST_GRID_POINTS = 1_000_000
-
-
-def texts(key: str, given: Any) -> tuple[str, ...]:
-    """One name, or a list of them."""
-    items = [given] if isinstance(given, str | PurePath) else () if given is None else given
-    if not isinstance(items, list | tuple) or not all(
-        isinstance(item, str | PurePath) and str(item).strip() for item in items
-    ):
-        raise InputError(f"{key} must be a name or a list of names, and is {given!r}.")
-    return tuple(map(str, items))
 
 
 def table(key: str, given: Any, example: str) -> dict[str, str]:

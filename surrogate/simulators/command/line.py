@@ -12,7 +12,7 @@ from typing import Any
 from surrogate.errors import InputError
 from surrogate.simulators import source
 from surrogate.simulators.base import RunFailedError
-from surrogate.simulators.templates import Template
+from surrogate.simulators.command.templates import Template
 
 SCRIPT_SUFFIXES = {
     *(".py", ".sh", ".bash", ".csh", ".zsh", ".awk", ".pl", ".rb", ".r", ".jl", ".m", ".lua"),

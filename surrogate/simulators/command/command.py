@@ -1,4 +1,4 @@
-"""A program as the simulator: a folder for each run, input decks in, results files out."""
+"""One run of a program: a folder of its own, input decks in, results files out."""
 
 import copy
 import json
@@ -19,20 +19,19 @@ import numpy as np
 
 from surrogate.errors import DISK_FULL, InputError, whole_number
 from surrogate.runs import Request
-from surrogate.simulators import command_settings as settings
-from surrogate.simulators import run_folder
 from surrogate.simulators.base import (
     RunFailedError,
     RunInterruptedError,
     Simulator,
     cause_of,
 )
-from surrogate.simulators.command_line import CommandLine
+from surrogate.simulators.command import run_folder, settings
+from surrogate.simulators.command.line import CommandLine
+from surrogate.simulators.command.result_files import STDERR, STDOUT
+from surrogate.simulators.command.templates import Template
 from surrogate.simulators.fingerprint import code_digest
-from surrogate.simulators.result_files import STDERR, STDOUT
 from surrogate.simulators.returned import UnusableResultError, named_arrays
 from surrogate.simulators.source import digest
-from surrogate.simulators.templates import Template
 
 if TYPE_CHECKING:  # importing it would slow the start of every worker
     from surrogate.inputs import Inputs

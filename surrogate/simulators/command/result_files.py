@@ -13,7 +13,7 @@ import numpy as np
 from surrogate.arrays import Vector
 from surrogate.errors import suggestion
 from surrogate.runs import Axis
-from surrogate.simulators.result_table import NUMBER, number, read_table
+from surrogate.simulators.command.result_table import NUMBER, number, read_table
 from surrogate.simulators.returned import BARE_OUTPUT, Labelled, UnusableResultError, leaves
 from surrogate.simulators.user_code import UserCode
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from surrogate.errors import InputError
 from surrogate.simulators.base import UnreachableError
-from surrogate.simulators.result_files import STDERR, STDOUT
+from surrogate.simulators.command.result_files import STDERR, STDOUT
+from surrogate.simulators.command.templates import Template
 from surrogate.simulators.source import file_digest
-from surrogate.simulators.templates import Template
 
 INPUTS = "inputs.json"
 #: Marks a folder of run folders as ours to overwrite.
