@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from surrogate.errors import BuildError
-from surrogate.execution.base import Recorder
-from surrogate.execution.messages import BUNDLE, SHARED_FSYNC, Interruption, Report
+from surrogate.execution.base import BUNDLE, SHARED_FSYNC, Interruption, Recorder, Report
 from surrogate.runs import Outcome, Request
 
 MOST_INTERRUPTIONS = 3  # of one run, while its worker lived

@@ -1,11 +1,15 @@
-"""The seam between the loop and whatever makes the runs."""
+"""The seam between the loop and whatever makes the runs, and what its processes tell each other."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 from surrogate.runs import Outcome, Request
+
+SHARED_FSYNC = 0.05  # seconds for which a short run's outcome may wait for others to be saved with
+BUNDLE = 0.5  # seconds of short runs that are sent together, since a Dask task costs about 10 ms
 
 
 class Recorder(Protocol):
@@ -72,3 +76,36 @@ class Executor(ABC):
     @abstractmethod
     def close(self) -> None:
         """End unfinished runs and all that this executor started, quickly."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """All that is the same for every run. `simulator` is pickled: only the child unpacks it."""
+
+    simulator: bytes
+    recorder: Recorder | None
+    timeout: float | None
+    cores: int
+
+
+class Interruption(NamedTuple):
+    """A run that was stopped from outside: the failure to record if that keeps happening.
+
+    A `fatal` one stops the build instead.
+    """
+
+    outcome: Outcome
+    fatal: bool = False
+
+
+@dataclass
+class Report:
+    """What came of a bundle of runs. Those that it does not mention were never started."""
+
+    recorded: list[Outcome] = field(default_factory=list)
+    unrecorded: list[Outcome] = field(default_factory=list)
+    interruption: Interruption | None = None
+    #: A run that proved slow and is still going. A second report will tell of it.
+    ongoing: int | None = None
+    #: Why no further run can be made.
+    fault: str | None = None

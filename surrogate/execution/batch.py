@@ -14,7 +14,6 @@ from surrogate.errors import BuildError, InputError
 from surrogate.execution.allocation import SUBMITTED
 from surrogate.execution.duration import spoken
 from surrogate.execution.processes import python_module
-from surrogate.execution.queues import call, is_installed
 from surrogate.execution.slurm import Slurm
 
 _STUDY_ENDED = (0, 2, 3)  # exit codes of `surrogate build`
@@ -64,15 +63,15 @@ def warning(settings: Slurm) -> int:
     return min(120, 10 * settings.minutes())
 
 
-def submit(text: str, path: Path) -> str:
+def submit(settings: Slurm, text: str, path: Path) -> str:
     """Write a script to `path` and submit it. Returns the job's id."""
-    if not is_installed("slurm"):
+    if not settings.is_installed():
         raise InputError(
             'There is no sbatch here. Submit from a login node, or use "surrogate build".'
         )
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
-    return call(["sbatch", "--parsable", str(path)]).strip().split(";")[0]
+    return settings.call(["sbatch", "--parsable", str(path)]).strip().split(";")[0]
 
 
 def build_and_requeue(arguments: Sequence[str], settings: Slurm, count: Callable[[], int]) -> int:
@@ -102,5 +101,5 @@ def build_and_requeue(arguments: Sequence[str], settings: Slurm, count: Callable
             "again. Finished runs are kept."
         )
     print("The wall time is near: the job has saved, and requeues.", file=sys.stderr, flush=True)
-    call(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]])
+    settings.call(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]])
     return 1

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 
-from surrogate.execution.messages import Interruption
+from surrogate.execution.base import Interruption
 from surrogate.execution.processes import (
     TAIL,
     adopt_orphans,

@@ -11,12 +11,10 @@ import cloudpickle
 from surrogate.errors import InputError, whole_number
 from surrogate.execution import duration
 from surrogate.execution.allocation import SUBMITTED, Allocation
-from surrogate.execution.base import Executor, Recorder
+from surrogate.execution.base import Assignment, Executor, Recorder
 from surrogate.execution.inline import Guarded, Inline
 from surrogate.execution.jobs import JobPool
-from surrogate.execution.messages import Assignment
 from surrogate.execution.pool import Launched, Pool, Remote
-from surrogate.execution.queues import is_installed
 from surrogate.execution.slurm import Slurm
 from surrogate.simulators.base import Simulator
 
@@ -61,7 +59,7 @@ def _pool(slurm: Slurm | None, run_cores: int, workers: int | None) -> Pool:
     # A job of one task that has [slurm] settings is only a home for the driver.
     if allocation and (slurm is None or not allocation.is_one_task or SUBMITTED in os.environ):
         return allocation.pool(run_cores, workers, slurm.interface if slurm else None)
-    if slurm and is_installed(slurm.system):
+    if slurm and slurm.is_installed():
         return JobPool(slurm, run_cores, workers)
     if slurm and workers is None:
         raise InputError(

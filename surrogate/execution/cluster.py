@@ -3,24 +3,27 @@
 import asyncio
 import concurrent.futures
 import logging
+import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from typing import Any
+
+import dask.config
+from distributed import Client, Scheduler, Security
 
 from surrogate.errors import BuildError, InputError
 from surrogate.execution.backlog import Backlog
-from surrogate.execution.base import Executor
-from surrogate.execution.connection import own_scheduler, users_scheduler
+from surrogate.execution.base import Assignment, Executor
 from surrogate.execution.dispatch import Dispatcher, describe
 from surrogate.execution.duration import spoken
 from surrogate.execution.fitting import Fitting, is_set_within
-from surrogate.execution.messages import Assignment
-from surrogate.execution.pool import Pool, Remote
+from surrogate.execution.pool import DASK_SETTINGS, LOOPBACK, Pool, Remote, Ticket, WithoutHttp
 from surrogate.runs import Outcome, Request
 
 _NO_WORKERS_NOTICE, _NO_WORKERS_LIMIT = 10.0, 12 * 3600.0
+_CONNECT_TIMEOUT = 10
 _logger = logging.getLogger("surrogate")
 
 
@@ -93,7 +96,7 @@ class Cluster(Executor):
         async with AsyncExitStack() as stack:
             try:
                 scheduler, client, ticket = await stack.enter_async_context(
-                    own_scheduler(pool.host, self._dashboard)
+                    _own_scheduler(pool.host, self._dashboard)
                 )
                 dispatcher = Dispatcher(client, self._assignment, self._backlog, pool.walltime)
                 self._dispatcher = dispatcher
@@ -114,7 +117,7 @@ class Cluster(Executor):
                 await asyncio.to_thread(pool.close)
 
     async def _borrow(self, remote: Remote) -> None:
-        async with users_scheduler(remote.address, remote.security) as client:
+        async with _client_of(remote.address, remote.security) as client:
             dispatcher = Dispatcher(client, self._assignment, self._backlog, None)
             self._dispatcher = dispatcher
             last_seen, notice, demand = time.monotonic(), _NO_WORKERS_NOTICE, None
@@ -143,8 +146,71 @@ async def _threads(client: Any, remote: Remote) -> dict[str, int]:
     """Each worker's number of threads, by its address."""
     with suppress(OSError, AttributeError):  # a client that has lost its scheduler has None for it
         if client.status == "running":
-            return dict(await asyncio.wait_for(client.scheduler.ncores(), 300))
+            return dict(await asyncio.wait_for(client.nthreads(), 300))
     raise BuildError(
         f"The scheduler at {remote.address} is gone. Finished runs are kept: start the same "
         "build again to go on."
     )
+
+
+class _Scheduler(WithoutHttp, Scheduler):  # type: ignore[misc]
+    pass
+
+
+@asynccontextmanager
+async def _own_scheduler(
+    host: str, dashboard: bool
+) -> AsyncIterator[tuple[Scheduler, Client, Ticket]]:
+    """Whoever reaches a scheduler can run code as its owner, so it takes only this build's key."""
+    security = Security.temporary()
+    no_pages: dict[str, Any] = {} if dashboard else {"distributed.scheduler.http.routes": []}
+    with ExitStack() as undo:
+        # Dask logs every lost worker as an error. Here that is routine, and real faults are raised.
+        dask_logger = logging.getLogger("distributed")
+        undo.callback(dask_logger.setLevel, dask_logger.level)
+        dask_logger.setLevel(logging.CRITICAL + 1)
+        with dask.config.set(DASK_SETTINGS | no_pages):
+            scheduler = (Scheduler if dashboard else _Scheduler)(
+                host=host,
+                port=0,
+                protocol="tls",
+                security=security,
+                dashboard=dashboard,
+                dashboard_address=f"{LOOPBACK}:0",
+            )
+        async with scheduler, _client_of(scheduler.address, security, direct=True) as client:
+            if dashboard:
+                port = scheduler.http_server.port
+                _logger.warning("Dask's dashboard is at http://%s:%d/status", LOOPBACK, port)
+            ticket = Ticket(host, scheduler.port, security.tls_ca_file, security.tls_worker_key)
+            yield scheduler, client, ticket
+
+
+@asynccontextmanager
+async def _client_of(
+    address: str, security: Security | None, direct: bool = False
+) -> AsyncIterator[Client]:
+    """Closing this client releases all that the build put on the cluster, and nothing else."""
+    try:
+        client = await Client(
+            address,
+            security=security,
+            asynchronous=True,
+            set_as_default=False,
+            timeout=_CONNECT_TIMEOUT,
+            name="surrogate",
+            direct_to_workers=direct,
+        )
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Check the address. If the "
+            "scheduler needs keys, pass a distributed.Client that has them."
+        ) from None
+    # A task takes the interpreter lock dozens of times, and a fit may hold it for 5 ms each.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(min(interval, 0.0003))
+    try:
+        yield client
+    finally:
+        sys.setswitchinterval(interval)
+        await client.close()

@@ -22,9 +22,9 @@ from distributed import KilledWorker
 
 from surrogate.errors import BuildError
 from surrogate.execution.backlog import Backlog
+from surrogate.execution.base import Assignment, Report
 from surrogate.execution.duration import spoken
-from surrogate.execution.messages import Assignment, Report
-from surrogate.execution.site import Site, call, end_runs, serve
+from surrogate.execution.slot import Site, call, end_runs, serve
 from surrogate.runs import Request
 
 
@@ -53,7 +53,7 @@ class Dispatcher:
         self._client, self._assignment, self._backlog = client, assignment, backlog
         self._walltime = walltime
         self._build = uuid.uuid4().hex
-        self._site_recipe = cloudpickle.dumps((partial(Site, self._build), assignment))
+        self._site_recipe = cloudpickle.dumps((partial(Site.ready, self._build), assignment))
         self._tasks: set[asyncio.Task[None]] = set()
         self._free: list[Member] = []  # once for each free slot
         self._numbers = itertools.count()

@@ -11,9 +11,15 @@ from dataclasses import replace
 from typing import Any
 
 from surrogate.execution.backlog import Backlog
-from surrogate.execution.base import Executor, Recorder
+from surrogate.execution.base import (
+    SHARED_FSYNC,
+    Assignment,
+    Executor,
+    Interruption,
+    Recorder,
+    Report,
+)
 from surrogate.execution.child import try_run, with_output
-from surrogate.execution.messages import SHARED_FSYNC, Assignment, Interruption, Report
 from surrogate.execution.processes import TAIL, flush_c_streams
 from surrogate.execution.slot import Slot
 from surrogate.runs import Outcome, Request

@@ -5,29 +5,31 @@ import math
 import re
 import shlex
 import shutil
+import signal
 import sys
 import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from surrogate.errors import BuildError, InputError
 from surrogate.execution.duration import seconds, spoken
-from surrogate.execution.pool import MOST_FALSE_STARTS, WORKER, Pool, reachable_address
+from surrogate.execution.pool import MOST_FALSE_STARTS, WORKER, Pool, Ticket, reachable_address
 from surrogate.execution.processes import Detached, tail, thread_limits
-from surrogate.execution.queues import Queue
 from surrogate.execution.slurm import Slurm
-from surrogate.execution.ticket import Ticket
 
 _logger = logging.getLogger("surrogate")
 #: Slurm's reasons for holding a job back that no amount of waiting will lift.
 _HOPELESS = re.compile(
-    r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|Invalid(Account|QOS)|PerJob|NotAllowed"
+    r"Partition(Config|TimeLimit)|BadConstraints|Invalid(Account|QOS)|PerJob|NotAllowed"
 )
-#: Those that only a person can lift.
-_HELD = re.compile(r"Partition(Down|Inactive)|held", re.IGNORECASE)
+#: Those that only a person can lift. "NodeLimit" may mean that the nodes are drained.
+_HELD = re.compile(r"Partition(Down|Inactive|NodeLimit)|held", re.IGNORECASE)
 _FIRST_NOTICE = 15.0  # seconds without a worker
 _JOIN_WITHIN = 900.0  # seconds for a running job to get through its set-up lines
 # If the driver is killed, running jobs finish their runs and end. This removes those still waiting.
@@ -69,7 +71,8 @@ class JobPool(Pool):
         self._notice, self._keep_logs, self._reason = _FIRST_NOTICE, False, ""
         self._janitor = None
         if settings.system == "slurm":
-            self._janitor = Detached.spawn(["sh", "-c", _JANITOR, "sh", self._logs.name])
+            janitor = ["sh", "-c", _JANITOR, "sh", self._logs.name]
+            self._janitor = Detached.spawn(janitor, settings.environment())
 
     def tend(self, ticket: Ticket, connected: Collection[str]) -> None:
         now, labels = time.monotonic(), {name.split("-")[0] for name in connected}
@@ -141,7 +144,7 @@ class JobPool(Pool):
                 state, reason = ("ENDED", "") if job.joined else ("PENDING", "")
             else:
                 state, reason = states.get(job.id, ("ENDED", ""))
-            if state == "PENDING":
+            if state in ("PENDING", "CONFIGURING"):  # the latter while its node boots
                 self._reason = reason
                 if _HOPELESS.search(reason):
                     raise self._never_starts(f"Slurm will never start job {job.id}")
@@ -190,3 +193,63 @@ class JobPool(Pool):
 
     def _why(self) -> str:
         return f" (reason: {self._reason})" if self._reason not in ("", "None") else ""
+
+
+class Queue:
+    """Submits and cancels jobs of one shape and one name, as dask-jobqueue knows how."""
+
+    def __init__(self, settings: Slurm, name: str, cores: int) -> None:
+        self._name, self._is_slurm = name, settings.system == "slurm"
+        self._call = settings.call
+        memory = settings.mebibytes()
+        # A job whose node lacks the log's folder would fail unseen, so the script opens its own.
+        output = ["-o /dev/null", "--no-requeue" if self._is_slurm else "-e /dev/null"]
+        account = "account" if settings.system in ("slurm", "pbs", "moab") else "project"
+        self._job = _job_class(settings.system)(
+            job_name=name,
+            cores=cores,
+            processes=1,
+            memory=f"{memory or 2048 * cores}MiB",
+            walltime=settings.clock()[: -3 if settings.system == "lsf" else None],
+            queue=settings.partition,
+            job_extra_directives=[*output, *settings.directives],
+            job_directives_skip=["--mem"] if memory is None else [],
+            **{account: settings.account},
+        )
+
+    @property
+    def header(self) -> str:
+        return str(self._job.job_header)
+
+    def submit(self, body: Sequence[str]) -> str:
+        """The new job's id. The script goes by standard input, since it holds the cluster's key."""
+        script = "\n".join(["#!/usr/bin/env bash", self.header, *body, ""])
+        command = shlex.split(self._job.submit_command) + ["--parsable"] * self._is_slurm
+        answer = self._call(command, script)
+        if not (match := re.search(self._job.job_id_regexp, answer)):
+            raise BuildError(f"{command[0]} gave no job number, but: {answer.strip()}")
+        return match["job_id"]
+
+    def cancel(self, ids: Sequence[str]) -> None:
+        if ids:
+            self._call([*shlex.split(self._job.cancel_command), *ids])
+
+    def states(self) -> dict[str, tuple[str, str]] | None:
+        """The state of each job that has not ended, and the reason for it. Only Slurm is asked."""
+        if not self._is_slurm:
+            return None
+        listing = self._call(
+            ["squeue", "--noheader", "--all", f"--name={self._name}", "-o", "%i|%T|%r"]
+        )
+        rows = (line.strip().split("|", 2) for line in listing.splitlines() if "|" in line)
+        return {job: (state, reason) for job, state, reason in rows}
+
+
+@cache
+def _job_class(system: str) -> Any:
+    from unittest.mock import patch
+
+    # On import it takes over Ctrl-C, and outside the main thread fails in the attempt.
+    with patch.object(signal, "signal"):
+        module = import_module(f"dask_jobqueue.{system}")
+    return getattr(module, "MoabJob" if system == "moab" else f"{system.upper()}Job")

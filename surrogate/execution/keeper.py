@@ -15,6 +15,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
+from surrogate.execution.base import BUNDLE, SHARED_FSYNC, Assignment, Interruption, Report
 from surrogate.execution.child import (
     FROM_OUTSIDE,
     Answer,
@@ -27,7 +28,6 @@ from surrogate.execution.child import (
     with_output,
 )
 from surrogate.execution.duration import spoken
-from surrogate.execution.messages import BUNDLE, SHARED_FSYNC, Assignment, Interruption, Report
 from surrogate.execution.processes import adopt_orphans
 from surrogate.runs import Outcome, Request
 

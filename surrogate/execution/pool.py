@@ -1,20 +1,43 @@
-"""Where workers come from."""
+"""Where workers come from, and how they join."""
 
+import json
+import os
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field
 
 import psutil
 
 from surrogate.errors import BuildError, InputError, suggestion
 from surrogate.execution.processes import Detached, python_module, thread_limits
-from surrogate.execution.ticket import Ticket
 
 LOOPBACK = "127.0.0.1"
 WORKER = "surrogate.execution.worker"
 MOST_FALSE_STARTS = 3
+#: For the build's own scheduler and workers, over whatever the user's Dask settings say.
+DASK_SETTINGS: dict[str, object] = {
+    # Jobs may wait for hours, and a run may last for days.
+    "distributed.scheduler.idle-timeout": None,
+    "distributed.scheduler.no-workers-timeout": None,
+    "distributed.worker.lifetime.duration": None,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.worker.http.routes": [],
+    # The sampling profiler and Dask's checks on itself cost an idle worker some percent of a core.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+
+
+class WithoutHttp:
+    """For a Dask scheduler or worker. Dask has no setting that leaves their HTTP port closed."""
+
+    def start_http_server(self, *_: object, **__: object) -> None:
+        pass
 
 
 @dataclass(frozen=True)
@@ -22,7 +45,23 @@ class Remote:
     """A scheduler that the user started, and that stays up when the build ends."""
 
     address: str
-    security: Any = None
+    security: object = None
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """How a worker finds the scheduler, and proves that it belongs to this build.
+
+    It reaches workers on their standard input: never by a command line or a shared file.
+    """
+
+    host: str
+    port: int
+    certificate: str
+    key: str = field(repr=False)
+
+    def line(self) -> str:
+        return json.dumps(asdict(self)) + "\n"
 
 
 class Pool(ABC):
@@ -62,7 +101,7 @@ class Launched(Pool):
         return cls([*python_module(WORKER), str(workers)], workers)
 
     def _launch(self) -> None:
-        self._launcher = Detached.spawn(self._command, environment=thread_limits(1))
+        self._launcher = Detached.spawn(self._command, os.environ | thread_limits(1))
         self._has_ticket = False
 
     def tend(self, ticket: Ticket, connected: Collection[str]) -> None:

@@ -40,13 +40,12 @@ class Detached:
     def spawn(
         cls,
         command: Sequence[str],
+        environment: Mapping[str, str],
         stdin: int = subprocess.PIPE,
-        environment: Mapping[str, str] | None = None,
     ) -> Self:
         log = tempfile.TemporaryFile()  # noqa: SIM115
-        variables = {**os.environ, **(environment or {})}
         streams = {"stdin": stdin, "stdout": log, "stderr": log, "bufsize": 0}
-        return cls(psutil.Popen(command, env=variables, start_new_session=True, **streams), log)
+        return cls(psutil.Popen(command, env=environment, start_new_session=True, **streams), log)
 
     @classmethod
     def fork(cls, main: Callable[[], object], stdin: int) -> Self:

@@ -1,15 +1,23 @@
-"""What to ask of a queue system."""
+"""What to ask of a queue system, and how to call its commands."""
 
 import math
+import os
 import re
+import shutil
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from surrogate.errors import InputError, suggestion, whole_number
+from surrogate.errors import BuildError, InputError, suggestion, whole_number
 from surrogate.execution.duration import seconds
 from surrogate.execution.processes import python_module
 
-SYSTEMS = ("slurm", "pbs", "sge", "lsf", "moab")
+SYSTEMS = {"slurm": "sbatch", "pbs": "qsub", "sge": "qsub", "lsf": "bsub", "moab": "msub"}
+# Variables of a user's profile that would hide our jobs from us, or overrule a script's header.
+_MEDDLING = (
+    "SQUEUE_|SCANCEL_|"
+    "SBATCH_(JOB_NAME|TIMELIMIT|OUTPUT|ERROR|OPEN_MODE|SIGNAL|WAIT|ARRAY_INX|(NO_)?REQUEUE)$"
+)
 _MEBIBYTES = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024**2}
 
 
@@ -68,7 +76,7 @@ class Slurm:
                 )
         if self.python is not None and not (isinstance(self.python, str) and self.python):
             raise InputError(f"python must be the path of a Python, and is {self.python!r}.")
-        if self.system not in SYSTEMS:
+        if self.system not in list(SYSTEMS):
             raise InputError(f"system is {self.system!r}. {suggestion(self.system, SYSTEMS)}")
         if seconds(self.walltime, "walltime") < 60 and str(self.walltime).isdecimal():
             raise InputError(
@@ -106,6 +114,34 @@ class Slurm:
                 "cores, or leave that setting out."
             )
         return self.cores or run_cores
+
+    def is_installed(self) -> bool:
+        return shutil.which(SYSTEMS[self.system]) is not None
+
+    def environment(self) -> dict[str, str]:
+        """For Slurm's commands, which put their variables above a script's header."""
+        stated = {"PARTITION": self.partition, "ACCOUNT": self.account, "MEM_PER": self.memory}
+        unwanted = "|".join([_MEDDLING, *(f"SBATCH_{name}" for name in stated if stated[name])])
+        return {name: value for name, value in os.environ.items() if not re.match(unwanted, name)}
+
+    def call(self, command: Sequence[str], text: str = "") -> str:
+        """A queue command's output. In its own session, so that Ctrl-C cannot orphan a new job."""
+        try:
+            done = subprocess.run(
+                command,
+                input=text,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env=self.environment(),
+                timeout=120,
+                start_new_session=True,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise BuildError(f"{command[0]} could not be run: {error}") from None
+        if done.returncode:
+            raise BuildError(f"{command[0]} refused: {(done.stderr or done.stdout).strip()}")
+        return done.stdout
 
 
 def _lines(name: str, value: object) -> tuple[str, ...]:

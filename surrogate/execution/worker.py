@@ -5,6 +5,7 @@ they finish their runs when the scheduler is gone, however long that takes.
 """
 
 import asyncio
+import json
 import logging
 import os
 import socket
@@ -13,31 +14,33 @@ import uuid
 from typing import Any
 
 import dask.config
-from distributed import Worker
+from distributed import Security, Worker
 from distributed.versions import get_versions
 
+from surrogate.execution.pool import DASK_SETTINGS, Ticket, WithoutHttp
 from surrogate.execution.processes import fork, when_closed
-from surrogate.execution.site import finish_runs
-from surrogate.execution.slot import fork_spare_keeper
-from surrogate.execution.ticket import QUIET_DASK, Ticket
+from surrogate.execution.slot import finish_runs, fork_spare_keeper
 
 
-class _Worker(Worker):  # type: ignore[misc]
-    def start_http_server(self, *_: Any, **__: Any) -> None:
-        """Dask has no setting that leaves its HTTP port closed."""
-
+class _Worker(WithoutHttp, Worker):  # type: ignore[misc]
     async def close(self, *args: Any, **options: Any) -> Any:
         await asyncio.to_thread(finish_runs)
         return await super().close(*args, **options)
 
 
 async def _work(ticket: Ticket, label: str, host: str) -> None:
+    security = Security(
+        require_encryption=True,
+        tls_ca_file=ticket.certificate,
+        tls_worker_cert=ticket.certificate,
+        tls_worker_key=ticket.key,
+    )
     worker = await _Worker(
-        ticket.address,
+        f"tls://{ticket.host}:{ticket.port}",
         name=f"{label}-{uuid.uuid4().hex[:8]}",
         host=host,
         protocol="tls",
-        security=ticket.security(),
+        security=security,
         nthreads=1,
         memory_limit=0,
         death_timeout=60,
@@ -73,8 +76,8 @@ def main() -> None:
     get_versions()  # which each worker would otherwise look up
     if not (line := sys.stdin.readline()):
         return
-    ticket, lifeline = Ticket.parse(line), os.pipe()
-    dask.config.set({**QUIET_DASK, "distributed.worker.http.routes": []})
+    ticket, lifeline = Ticket(**json.loads(line)), os.pipe()
+    dask.config.set(DASK_SETTINGS)
     logging.getLogger("distributed").setLevel(logging.WARNING)
     for _ in range(count):
         _fork_worker(ticket, label, lifeline)

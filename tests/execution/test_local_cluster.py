@@ -1,6 +1,7 @@
 """The cluster that starts by itself: who may reach it, and what happens when its parts die."""
 
 import asyncio
+import gc
 import json
 import os
 import signal
@@ -218,7 +219,7 @@ def test_a_users_cluster_finishes_a_killed_drivers_runs_and_keeps_nothing(users_
     until(lambda: not alive(family(worker)))
     assert rig.recorded() == [0, 1] and not rig.attempts(2)
 
-    users_cluster.run(exec, "import sys; sys.modules['surrogate.execution.site'] = None", {})
+    users_cluster.run(exec, "import sys; sys.modules['surrogate.execution.slot'] = None", {})
     executor = open_executor(users_cluster, rig.simulator, None, workers=None, timeout=None)
     with closing(executor), pytest.raises(sg.BuildError, match="cannot import surrogate"):
         rig.run(executor, "")
@@ -229,3 +230,33 @@ def test_a_users_cluster_finishes_a_killed_drivers_runs_and_keeps_nothing(users_
 def test_an_unknown_executor_is_refused_with_the_choices(setting, tmp_path):
     with pytest.raises(sg.InputError, match=r'"inline".*Slurm'):
         open_executor(setting, Rig(tmp_path).simulator, None, workers=None, timeout=None)
+
+
+def test_a_users_worker_that_spills_to_disk_goes_on_making_runs(users_cluster):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+        gc.collect()
+        return len(dask_worker.data.slow)
+
+    rig = Rig(Path.cwd())
+    executor = open_executor(users_cluster, rig.simulator, None, workers=None, timeout=None)
+    with closing(executor):
+        rig.run(executor, "")
+        assert all(users_cluster.run(spill).values())
+        assert rig.run(executor, "")[0].outputs["y"] == 2
+
+
+def test_the_users_dask_settings_do_not_end_the_builds_own_cluster(monkeypatch):
+    import dask.config
+
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__LIFETIME__DURATION", "100ms")
+    rig = Rig(Path.cwd())
+    with (
+        dask.config.set({"distributed.scheduler.idle-timeout": "100ms"}),
+        closing(open_executor(None, rig.simulator, None, workers=1, timeout=None)) as executor,
+    ):
+        rig.run(executor, "")
+        assert executor.collect(1) == []
+        rig.run(executor, "")
+    assert rig.attempts(0) == rig.attempts(1)  # in the same process

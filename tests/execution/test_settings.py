@@ -14,8 +14,8 @@ from surrogate.errors import InputError
 from surrogate.execution import allocation, batch
 from surrogate.execution.choose import open_executor
 from surrogate.execution.duration import seconds
+from surrogate.execution.jobs import Queue
 from surrogate.execution.pool import reachable_address
-from surrogate.execution.queues import Queue
 from surrogate.execution.slurm import Slurm
 from surrogate.simulators.function import Function
 

@@ -94,6 +94,9 @@ def test_the_login_node_recipe_builds_in_jobs_and_replaces_those_cancelled():
     write_study('[slurm]\njobs = 2\nmemory = "500MB"\ninterface = "lo"\nwalltime = "4m"\n')
     script = ROOT / "cluster" / "login-node.sh"
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    # A user's profile must neither hide the jobs from the build nor overrule its settings.
+    environment |= {"SQUEUE_STATES": "S", "SBATCH_JOB_NAME": "mine", "SBATCH_TIMELIMIT": "9"}
+    environment |= {"SCANCEL_PARTITION": "short", "SBATCH_MEM_PER_NODE": "1G"}
     with subprocess.Popen([script, "study.toml"], env=environment) as build:
         try:
             until(lambda: len(calls()) == 6)
