@@ -13,6 +13,7 @@ from surrogate.cli.common import emit, json_option, outputs_option, sheet_option
 @click.argument("points", nargs=-1, required=True)
 @outputs_option
 @click.option("--level", default=0.95, show_default=True, help="The intervals' probability.")
+@click.option("--no-intervals", is_flag=True, help="Only the values, which can be far quicker.")
 @click.option(
     "-o",
     "--out",
@@ -26,6 +27,7 @@ def command(
     points: tuple[str, ...],
     outputs: tuple[str, ...],
     level: float,
+    no_intervals: bool,
     out: Path | None,
     sheet: str | None,
     as_json: bool,
@@ -43,7 +45,8 @@ def command(
     if out is not None:
         check_table_destination(out)
     result = load(store)
-    predictions = predictions_at(result, table_typed(result.inputs, points, sheet), outputs, level)
+    table = table_typed(result.inputs, points, sheet)
+    predictions = predictions_at(result, table, outputs, None if no_intervals else level)
     if out is not None:
         write_table(predictions.variables(with_other_columns=True), out)
     if as_json:

@@ -1,11 +1,13 @@
 """`surrogate serve`."""
 
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from surrogate.cli.common import store_argument
+from surrogate.errors import ExtrapolationWarning
 
 
 @click.command("serve")
@@ -23,6 +25,7 @@ def command(store: Path, port: int, name: str) -> None:
     from surrogate.export.serve import Server
     from surrogate.result import load
 
+    warnings.simplefilter("ignore", ExtrapolationWarning)  # the server counts such points itself
     with Server(load(store), port, name) as server, suppress(KeyboardInterrupt):
         click.echo(server.describe())
         server.serve_forever()

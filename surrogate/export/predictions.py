@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,30 +9,31 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Array, Mask
-from surrogate.errors import ExtrapolationWarning, InputError, check_limit, suggestion
+from surrogate.errors import InputError, check_limit, suggestion
 from surrogate.export.table_files import Variable
 from surrogate.result import Result
 from surrogate.runs import counting_axes
 from surrogate.tables import limits
-from surrogate.tables.column import CUT_SHORT, Column
+from surrogate.tables.column import Column
 from surrogate.tables.points import points_from
-from surrogate.tables.spelling import tidy
 from surrogate.tables.table import Table, headings_of
+
+PARTS = ("value", "low", "high")
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Each output has its value, and the low and high ends of its interval."""
+    """Each output has its value, and the low and high ends of its interval if there is a level."""
 
     inputs: dict[str, Variable]
-    outputs: dict[str, tuple[Variable, Variable, Variable]]
+    outputs: dict[str, dict[str, Variable]]
     outside: Mask
-    level: float
+    level: float | None
     other_columns: list[Column]
 
     def variables(self, with_other_columns: bool = False) -> dict[str, Variable]:
         """The inputs, y, y_low and y_high for each output y, and `outside`."""
-        variables = self.inputs | {name: parts[0] for name, parts in self.outputs.items()}
+        variables = self.inputs | {name: parts["value"] for name, parts in self.outputs.items()}
         order = list(self.inputs)
 
         def add(name: str, variable: Variable) -> None:
@@ -47,28 +47,31 @@ class Predictions:
             if name == "outside" or name.removesuffix("_low").removesuffix("_high") in self.outputs:
                 name += "_given"
             add(name, Variable(_carried_over(column)))
-        for name, (_, low, high) in self.outputs.items():
+        for name, parts in self.outputs.items():
             order.append(name)
-            add(f"{name}_low", low)
-            add(f"{name}_high", high)
+            for part in list(parts)[1:]:
+                add(f"{name}_{part}", parts[part])
         add("outside", Variable(self.outside))
         return {name: variables[name] for name in order}
 
     def as_dict(self) -> dict[str, Any]:
         """For --json."""
+        outputs: dict[str, dict[str, Any]] = {}
+        for name, parts in self.outputs.items():
+            outputs[name] = {part: variable.values for part, variable in parts.items()}
+            if axes := parts["value"].axes:
+                outputs[name]["axes"] = {axis.name: axis.values for axis in axes}
         return {
             "inputs": {name: variable.values for name, variable in self.inputs.items()},
-            "outputs": {
-                name: {"value": value.values, "low": low.values, "high": high.values}
-                | ({"axes": {axis.name: axis.values for axis in value.axes}} if value.axes else {})
-                for name, (value, low, high) in self.outputs.items()
-            },
+            "outputs": outputs,
             "level": self.level,
             "outside": self.outside,
         }
 
 
-def predictions_at(result: Result, table: Table, names: Sequence[str], level: float) -> Predictions:
+def predictions_at(
+    result: Result, table: Table, names: Sequence[str], level: float | None
+) -> Predictions:
     """For the named outputs, or all. Warns once of any points outside the inputs' range."""
     space, fitted = result.inputs, result.surrogate.outputs
     for name in set(names) - fitted.keys():
@@ -76,19 +79,18 @@ def predictions_at(result: Result, table: Table, names: Sequence[str], level: fl
     columns = table.match(dict.fromkeys(space.variables, "input"))
     x = points_from(space, columns)
     names = names or list(fitted)
-    values = 3 * len(x) * sum(math.prod(fitted[name].shape) for name in names)
-    check_limit("The answer", values, limits.MOST_VALUES, "values", "Ask for fewer points.")
+    count = (
+        (1 if level is None else 3) * len(x) * sum(math.prod(fitted[name].shape) for name in names)
+    )
+    check_limit("The answer", count, limits.MOST_VALUES, "values", "Ask for fewer points.")
 
     outputs = {}
-    with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
-        warnings.simplefilter("always", ExtrapolationWarning)
-        for name in names:
+    with np.errstate(all="ignore"):  # far outside the range a model may overflow, which is flagged
+        for name, parts in result.estimates(x, names, level).items():
             axes = fitted[name].axes or counting_axes(name, len(fitted[name].shape))
-            low, high = result.interval(x, level, name)
-            value = result.predict(x, name)
-            outputs[name] = Variable(value, axes), Variable(low, axes), Variable(high, axes)
-    for words, category in {str(w.message): w.category for w in caught}.items():
-        warnings.warn(words, category, stacklevel=2)
+            outputs[name] = {
+                part: Variable(values, axes) for part, values in zip(PARTS, parts, strict=False)
+            }
 
     inputs = {}
     for name, where in space.slices.items():
@@ -105,7 +107,7 @@ def _carried_over(column: Column) -> Array:
     """As numbers if every cell is plainly one, and else as text: a part number may be "007"."""
     if column.numeric:
         return column.cells
-    texts = [tidy(cell).replace(CUT_SHORT, "") for cell in column.cells.tolist()]
+    texts = column.texts()
     for kind, pattern in (
         (int, r"0|-?[1-9]\d{0,14}"),
         (float, r"-?(0|[1-9]\d{0,14})(\.\d+(e-?\d+)?)?"),

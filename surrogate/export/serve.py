@@ -5,7 +5,10 @@ The `umbridge` package's own server listens on every interface, with no setting 
 
 import json
 import math
+import sys
+import warnings
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,7 @@ from surrogate.result.result import Result
 
 HOST = "127.0.0.1"
 LARGEST_REQUEST = 16_000_000  # bytes
+PATIENCE = 30.0  # seconds for which a request's body may stall
 SUPPORT = {"Evaluate": True, "Gradient": True, "ApplyJacobian": True, "ApplyHessian": False}
 
 
@@ -33,6 +37,7 @@ class Service:
     def __init__(self, result: Result, name: str) -> None:
         self.result, self.name = result, name
         self.sizes = {n: math.prod(o.shape) for n, o in result.surrogate.outputs.items()}
+        self._outside = count(1)
 
     def answer(self, endpoint: str, body: Any) -> dict[str, Any]:
         if endpoint == "Info":
@@ -58,8 +63,18 @@ class Service:
         except InputError as error:
             raise ProtocolError("InvalidInput", str(error)) from None
         if self.result.outside(point)[0]:
+            self._warn_of_outside()
             return {"output": output, "warning": "The stated error does not hold at this point."}
         return {"output": output}
+
+    def _warn_of_outside(self) -> None:
+        """At the 1st, 10th, 100th, ... such point: a sampler may ask for millions."""
+        if math.log10(number := next(self._outside)).is_integer():
+            warnings.warn(
+                f"Points so far at which the stated error does not hold: {number:,}. They lie "
+                "outside the inputs' range, or where the simulator fails.",
+                stacklevel=2,
+            )
 
     def _derivative(self, endpoint: str, body: dict[str, Any], point: Matrix) -> Vector:
         """sensᵀ J for Gradient, and J vec for ApplyJacobian."""
@@ -86,6 +101,10 @@ class Server(ThreadingHTTPServer):
             raise InputError(
                 f"Port {port} cannot be used: {error.strerror}. Choose another with --port."
             ) from None
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # a client may leave at any time
+            super().handle_error(request, client_address)
 
     @property
     def url(self) -> str:
@@ -136,13 +155,20 @@ class _Handler(BaseHTTPRequestHandler):
         # A web page can reach this port through a name of its own that it points at 127.0.0.1.
         if self.headers.get("Host", HOST).partition(":")[0] not in (HOST, "localhost"):
             raise ProtocolError("InvalidInput", f"Call this server {HOST} or localhost.", 403)
-        length = self.headers.get("Content-Length", "0")
-        if not length.isdecimal() or int(length) > LARGEST_REQUEST:
+        length = self.headers.get("Content-Length", "0").strip()
+        if not length.isdecimal() or "Transfer-Encoding" in self.headers:
+            raise ProtocolError("InvalidInput", "The request needs a Content-Length.", 411)
+        if float(length) > LARGEST_REQUEST:
             raise ProtocolError("InvalidInput", f"The limit is {LARGEST_REQUEST:,} bytes.", 413)
+        self.connection.settimeout(PATIENCE)
         try:
-            return json.loads(self.rfile.read(int(length)) or "null")
-        except (ValueError, RecursionError):
-            raise ProtocolError("InvalidInput", "The request is not valid JSON.") from None
+            return json.loads(self.rfile.read(int(float(length))) or "null")
+        except TimeoutError:
+            raise ProtocolError("InvalidInput", "The request stops short.", 408) from None
+        except (ValueError, RecursionError) as error:
+            raise ProtocolError("InvalidInput", f"The request is not JSON: {error}.") from None
+        finally:
+            self.connection.settimeout(None)  # between requests, a client may wait as it likes
 
     def log_message(self, format: str, *args: Any) -> None:
         """A line for each of a sampler's million calls would bury the warnings."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
@@ -41,31 +41,33 @@ def check_table_destination(path: Path) -> None:
 
 
 def _holds_predictions(path: Path) -> bool:
-    """Whether it ends in our own columns. One that the user has added a column to is theirs."""
+    """Whether it ends in our column of flags. One that the user has added a column to is theirs."""
     with suppress(Exception):  # the libraries meet a file of another kind with errors of every type
-        *_, high, last = _names_in(path)
-        return "_high" in high and last.rstrip("_") == "outside"
+        name, flag = _last_column(path)
+        return name.rstrip("_") == "outside" and str(flag) in ("True", "False")
     return False
 
 
-def _names_in(path: Path) -> list[str]:
+def _last_column(path: Path) -> tuple[Any, ...]:
+    """Its name and its first value."""
     suffix = path.suffix.lower()
     if suffix in SEPARATORS:
-        with path.open(encoding="utf-8", newline="") as file:
-            header = file.readline(limits.MOST_TEXT_BYTES)
-        return next(csv.reader([header], delimiter=SEPARATORS[suffix]))
+        with path.open(encoding="utf-8") as file:
+            lines = [file.readline(limits.MOST_TEXT_BYTES) for _ in range(2)]
+        return tuple(line.rstrip().rpartition(SEPARATORS[suffix])[2] for line in lines)
     if suffix == ".xlsx":
         from openpyxl import load_workbook
 
-        with path.open("rb") as file:
-            (sheet,) = load_workbook(file, read_only=True).worksheets
-            return list(next(sheet.values))
+        with path.open("rb") as book:
+            (sheet,) = load_workbook(book, read_only=True).worksheets
+            return tuple(row[-1] for row in islice(sheet.values, 2))
     import xarray as xr
 
-    options = {"engine": "zarr", "consolidated": False} if suffix == ".zarr" else {}
+    options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if path.is_dir() else {}
     with xr.open_dataset(path, create_default_indexes=False, **options) as dataset:
-        names: list[str] = list(dataset.attrs["columns"])  # zarr keeps no order of its own
-        return names if set(names) == set(dataset.data_vars) else []
+        ours = dataset.attrs["columns"]  # zarr keeps no order of its own
+        last = [*ours, *(name for name in dataset.data_vars if name not in ours)][-1]
+        return last, dataset[last][0].item()
 
 
 def write_table(variables: Mapping[str, Variable], path: Path) -> None:

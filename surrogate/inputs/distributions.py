@@ -28,6 +28,7 @@ class Distribution(Saved, ABC):
     def __post_init__(self) -> None:
         if self.size is not None:
             self._set("size", whole_number("size", self.size, most=MOST_COLUMNS))
+        self._set("unit", str(self.unit or ""))
         self._check()
 
     @abstractmethod
@@ -103,6 +104,8 @@ class Uniform(Distribution):
     def _check(self) -> None:
         self._numbers("low", "high")
         _check_order(self.low, self.high)
+        if math.isinf(self.high - self.low):
+            raise InputError("low and high are too far apart for a float. Use a larger unit.")
 
     def quantile(self, probability: Array) -> Array:
         return np.minimum(self.low + (self.high - self.low) * probability, self.high)

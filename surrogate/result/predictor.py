@@ -1,6 +1,7 @@
 """Predictions at the user's points."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -50,14 +51,20 @@ class Predictor:
         self, points: Any, level: float = 0.95, output: str | None = None
     ) -> tuple[Array, Array]:
         """Bounds that hold the noise-free simulator's value at a share `level` of points."""
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level}.")
         fitted, x = self._output(output), self._checked(points)
-        centre, half_width = (
-            fitted.predict(x),
-            NormalDist().inv_cdf(0.5 + level / 2) * fitted.spread(x),
-        )
-        return centre - half_width, centre + half_width
+        return _interval(fitted, x, fitted.predict(x), level)
+
+    def estimates(
+        self, points: Any, outputs: Iterable[str], level: float | None
+    ) -> dict[str, tuple[Array, ...]]:
+        """For each output `predict`, then `interval` if there is a level, with one warning."""
+        chosen, x = {name: self._output(name) for name in outputs}, self._checked(points)
+        estimates: dict[str, tuple[Array, ...]] = {}
+        for name, fitted in chosen.items():
+            values = fitted.predict(x)
+            ends = () if level is None else _interval(fitted, x, values, level)
+            estimates[name] = (values, *ends)
+        return estimates
 
     def gradient(self, points: Any, output: str | None = None) -> Array:
         """Derivatives (n, *shape, d) with respect to each input, in the inputs' own units."""
@@ -112,6 +119,13 @@ class Predictor:
 
     def _output(self, output: str | None) -> FittedOutput:
         return self.surrogate.outputs[self._name(output)]
+
+
+def _interval(fitted: FittedOutput, x: Matrix, values: Array, level: float) -> tuple[Array, Array]:
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level}.")
+    half_width = NormalDist().inv_cdf(0.5 + level / 2) * fitted.spread(x)
+    return values - half_width, values + half_width
 
 
 def _warn(flagged: Mask, where: str) -> None:

@@ -13,6 +13,7 @@ from surrogate.arrays import Array, Vector
 from surrogate.runs import Axis
 
 BARE_OUTPUT = "y"
+MOST_OUTPUTS = 10_000  # each has an array in the store, and a model of its own
 
 
 class UnusableResultError(Exception):
@@ -34,6 +35,10 @@ def named_arrays(returned: Any) -> tuple[dict[str, Array], dict[str, tuple[Axis,
         raise UnusableResultError("the simulator returned None. Is a return statement missing?")
     outputs, axes = {}, {}
     for name, value in leaves(returned):
+        if len(outputs) == MOST_OUTPUTS:
+            raise UnusableResultError(
+                f"there are more outputs than the limit of {MOST_OUTPUTS:,}. Join them in arrays."
+            )
         if name in outputs:
             raise UnusableResultError(f'the simulator returned two outputs named "{name}".')
         outputs[name] = _finite_array(name, value.values if isinstance(value, Labelled) else value)

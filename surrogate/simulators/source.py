@@ -38,20 +38,36 @@ def is_users_file(path: str) -> bool:
     return not f"{path}/".startswith(_LIBRARIES)
 
 
-def canonical(node: Any) -> str:
-    """A syntax tree as text. Empty fields are left out, since Python versions add new ones."""
-    if isinstance(node, list):
-        return f"[{','.join(canonical(item) for item in node if not _is_docstring(item))}]"
+def canonical(tree: Any) -> str:
+    """A syntax tree as text. It uses no recursion: a generated sum may have a thousand terms."""
+    pieces, waiting = [], [tree]
+    while waiting:
+        if isinstance(item := waiting.pop(), str):
+            pieces.append(item)
+        else:
+            waiting += reversed(_parts(item))
+    return "".join(pieces)
+
+
+def _parts(node: Any) -> list[Any]:
+    """Text and inner nodes. Empty fields are left out, since Python versions add new ones."""
     if isinstance(node, ast.arg):
-        return node.arg
-    if not isinstance(node, ast.AST):
-        return repr(node)
-    fields = [
-        f"{name}={canonical(value)}"
-        for name, value in ast.iter_fields(node)
-        if name not in _IDLE_FIELDS and value is not None and value != []
-    ]
-    return f"{type(node).__name__}({','.join(fields)})"
+        return [node.arg]
+    if isinstance(node, list):
+        opening, closing = "[", "]"
+        members = [("", item) for item in node if not _is_docstring(item)]
+    else:
+        opening, closing = f"{type(node).__name__}(", ")"
+        members = [
+            (f"{name}=", value)
+            for name, value in ast.iter_fields(node)
+            if name not in _IDLE_FIELDS and value is not None and value != []
+        ]
+    parts: list[Any] = [opening]
+    for i, (label, value) in enumerate(members):
+        parts.append(f",{label}" if i else label)
+        parts.append(value if isinstance(value, ast.AST | list) else repr(value))
+    return [*parts, closing]
 
 
 @lru_cache(maxsize=1024)
@@ -120,7 +136,7 @@ def _parsed(text: str) -> tuple[ast.Module, tuple[CodeType, ...]]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text), tuple(nested(compile(text, "", "exec", dont_inherit=True)))
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, RecursionError):
         return ast.Module([], []), ()
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import operator
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -73,7 +74,7 @@ class UMBridge(Simulator):
             ready._introduce()
         except (RunFailedError, RunInterruptedError) as error:
             raise InputError(str(error)) from None
-        except (KeyError, TypeError):
+        except (AttributeError, LookupError, TypeError):
             raise InputError(f"{self.url} does not answer as a UM-Bridge server does.") from None
         place = f'The model "{ready.name}" at {self.url}'
         if sum(ready._input_sizes) != inputs.dimension:
@@ -117,8 +118,8 @@ class UMBridge(Simulator):
             raise InputError(f"{self.url} {fault}. {suggestion(self.name or '', info['models'])}")
         if not self._ask("ModelInfo")["support"].get("Evaluate"):
             raise InputError(f'The model "{self.name}" at {self.url} cannot be evaluated.')
-        self._input_sizes = self._ask("InputSizes")["inputSizes"]
-        self._output_sizes = self._ask("OutputSizes")["outputSizes"]
+        self._input_sizes = list(map(operator.index, self._ask("InputSizes")["inputSizes"]))
+        self._output_sizes = list(map(operator.index, self._ask("OutputSizes")["outputSizes"]))
 
     def _ask(self, endpoint: str, seed: int = 1, **fields: Any) -> Any:
         # The umbridge package's own client waits for ever, and cannot tell these faults apart.

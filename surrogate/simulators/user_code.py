@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, Self
 
 import cloudpickle
 
-from surrogate.errors import InputError, path_of, suggestion
+from surrogate.errors import InputError, check_limit, path_of, suggestion
 from surrogate.simulators.base import cause_of
 from surrogate.simulators.source import digest, is_users_file
+
+MOST_BYTES = 16_000_000  # of a Python file, whose syntax tree takes 300 times that
 
 _study_modules: set[str] = set()
 
@@ -51,8 +53,9 @@ class UserCode:
                 'as in "beam.py:deflection" or "package.module:name".'
             )
         origin = Origin(reference, base.absolute(), None)
-        if place.endswith(".py"):
+        if place.lower().endswith(".py"):
             path = existing(place, base).resolve()
+            check_limit(place, path.stat().st_size, MOST_BYTES, "bytes", "Load data from a file.")
             origin = Origin(f"{path.name}:{name}", path.parent, path.read_bytes())
         return cls(_load(*origin), origin)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from surrogate.errors import InputError, quoted, suggestion
 from surrogate.runs import Axis
 from surrogate.tables.spelling import decimal_marks, is_missing, key, readings, tidy
 
-CUT_SHORT = "\x1e"  # stands for the cells that a short row lacks
+CUT_SHORT = "\x1e"  # stands for the cells that a short row lacks; tidied, it is empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,13 +87,19 @@ class Column:
             values = self._spelled_numbers(flat.tolist())
         return values.reshape(self.cells.shape)
 
+    def texts(self) -> list[str]:
+        """Every cell, tidied."""
+        # A column of labels has few different cells. Other objects may not be hashable.
+        tidied = cache(tidy) if self.cells.dtype.kind in "TU" else tidy
+        return list(map(tidied, self.cells.ravel().tolist()))
+
     def positions(self, labels: Sequence[Any]) -> Array:
         """Each cell's position among `labels`. Spelling counts only where it tells them apart."""
         exact = {tidy(label): i for i, label in enumerate(labels)}
         loose: dict[str | float, list[int]] = {}
         for i, label in enumerate(labels):
             loose.setdefault(key(label) if isinstance(label, str) else label, []).append(i)
-        cells = list(map(tidy, self.cells.ravel().tolist()))
+        cells = self.texts()
         for text in dict.fromkeys(cells):
             if text not in exact:
                 near = loose.get(key(text)) or loose.get(readings(text).get(".", np.nan), [])

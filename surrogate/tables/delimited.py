@@ -10,14 +10,15 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from surrogate.arrays import Matrix
-from surrogate.errors import InputError, check_limit
+from surrogate.errors import InputError, check_limit, quoted
 from surrogate.tables import limits
 from surrogate.tables.layout import GLANCE, TOP_ROWS, Row, table_from_rows
-from surrogate.tables.spelling import text_of
+from surrogate.tables.spelling import readings, text_of
 from surrogate.tables.table import Table
 
 WORTH_PANDAS = 2_000_000  # bytes; a smaller file is read in the time that importing pandas takes
@@ -27,42 +28,68 @@ SEPARATORS = "\t;|,"  # a comma comes last, since it may be a decimal mark
 
 def read_delimited(path: Path, expected: Collection[str]) -> Table:
     place = str(path)
-    size = path.stat().st_size
-    check_limit(place, size, limits.MOST_TEXT_BYTES, "bytes", limits.USE_ARRAYS)
-    with path.open("rb") as file:
-        data = text_of(file.read(limits.MOST_TEXT_BYTES), place, _OTHER_KINDS).encode()
-    lines = max(data.count(b"\n"), data.count(b"\r"))
-    check_limit(place, lines - TOP_ROWS, limits.MOST_ROWS, "rows")
+    with path.open("rb") as file:  # it may be a pipe, whose size shows only in reading it
+        data = file.read(limits.MOST_TEXT_BYTES + 1)
+    check_limit(place, len(data), limits.MOST_TEXT_BYTES, "bytes", limits.USE_ARRAYS)
+    data = text_of(data, place, _OTHER_KINDS).encode()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    check_limit(place, data.count(b"\n") - TOP_ROWS, limits.MOST_ROWS, "rows")
     separator = _separator(_lines(data, place))
     cells = data.count(separator.encode()) if separator != " " else 0
     check_limit(place, cells, limits.MOST_CELLS, "cells", limits.USE_ARRAYS)
+    _check_ending(data, separator, place)
     rows = _rows(_lines(data, place), separator, place)
-    quick = partial(_plain_numbers, data, separator) if len(data) > WORTH_PANDAS else None
+    quick = partial(_all_at_once, data, separator) if len(data) > WORTH_PANDAS else None
     return table_from_rows(rows, expected, place, separator, quick)
 
 
-def _plain_numbers(
+def _check_ending(data: bytes, separator: str, place: str) -> None:
+    """A file that was cut off within 1.2345e-07 would pass for whole, with 1.2345 in its place."""
+    lines = data[-1_000_000:].decode(errors="ignore").split("\n")[1:][-100:]
+    cells = [line.rpartition(separator)[2].strip().lower() for line in lines]
+    if len(cells) > 5 and all(map(readings, cells)):
+        lengths = np.array([(len(c), len(c.partition("e")[2])) for c in cells])
+        (last, last_exponent), (shortest, shortest_exponent) = lengths[-1], lengths[:-1].min(axis=0)
+        if max(2 * last, 6) < shortest or last_exponent < shortest_exponent:
+            raise InputError(
+                f"{place} seems to be cut off: it ends in {quoted(cells[-1])}, below numbers like "
+                f"{quoted(cells[-2])}. Complete or remove the last row, and end it with a new line."
+            )
+
+
+def _all_at_once(
     data: bytes, separator: str, top: Sequence[Row], width: int, marks: set[str]
-) -> Matrix | None:
-    """The table's body, twenty times as fast, if it is full rows of plain numbers and no more."""
-    start = sum(map(len, islice(io.BytesIO(data), top[0][0] - 1)))
-    padded = (re.match(r"0\d", cell) for _, row in top for cell in row[:GLANCE])  # labels: "007"
-    if len(marks) != 1 or any(padded) or data.count(b"\r") != data.count(b"\r\n"):
-        return None
-    rows = data.count(b"\n", start) + (not data.endswith(b"\n"))
-    if data.count(separator.encode(), start) != rows * (width - 1) or rows > limits.MOST_ROWS:
+) -> list[NDArray[Any]] | None:
+    """The table's columns, ten times as fast, if its body is full rows and nothing else."""
+    body = io.BytesIO(data)
+    start, end = sum(map(len, islice(body, top[0][0] - 1))), len(data.rstrip(b"\n"))
+    rows = data.count(b"\n", start, end) + 1
+    marks = marks or ({"."} if separator == "," else set())
+    full = data.count(separator.encode(), start) == rows * (width - 1)
+    if len(marks) != 1 or not full or rows > limits.MOST_ROWS:
         return None
     import pandas as pd
 
-    body = io.BytesIO(data)
-    body.seek(start)
+    def read(**options: Any) -> Any:
+        body.seek(start)
+        layout = {"sep": separator, "decimal": min(marks), "skipinitialspace": True}
+        return pd.read_csv(body, header=None, na_filter=False, **layout, **options)
+
+    # A cell such as "007" is a label, although pandas would take it for a number.
+    text = {i for _, row in top for i, cell in enumerate(row[:GLANCE]) if re.match(r"0\d", cell)}
     with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
-        frame = pd.read_csv(body, sep=separator, decimal=min(marks), header=None)
-        if frame.shape == (rows, width) and all(kind.kind in "fi" for kind in frame.dtypes):
-            values: Matrix = frame.to_numpy(float)
-            # Not with a blank row, or with a gap that may only be spacing.
-            gaps = np.isnan(values).sum(axis=1).max()
-            return values if gaps < (1 if separator == " " else width) else None
+        frame = read()
+        plain = {i for i, kind in enumerate(frame.dtypes) if kind.kind in "fi"} - text
+        text = set(range(width)) - plain
+        # A row with no number may be blank or a header. Between spaces, a gap may be spacing.
+        if frame.shape != (rows, width) or not plain or (text and separator == " "):
+            return None
+        columns = {i: frame[i].to_numpy() for i in plain}
+        for i, cells in read(usecols=sorted(text), dtype=object).items() if text else ():
+            columns[i] = cells.to_numpy().astype(np.dtypes.StringDType())
+        if 0 in plain or not np.strings.startswith(columns[0], "# ").any():
+            return [columns[i] for i in range(width)]
     return None
 
 

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.errors import listed
 from surrogate.inputs import Choice, Distribution, Inputs, LogUniform, Tabulated, Uniform
-from surrogate.tables.column import CUT_SHORT, Column
+from surrogate.tables.column import Column
 from surrogate.tables.spelling import is_missing, key, readings, tidy
 from surrogate.tables.table import unit_of
 
@@ -37,7 +37,7 @@ def holds_numbers(column: Column) -> bool:
         return True
     cells = column.cells.ravel()
     sample = cells[:: 1 + len(cells) // 500].tolist()
-    filled = [text for text in map(tidy, sample) if text != CUT_SHORT and not is_missing(text)]
+    filled = [text for text in map(tidy, sample) if not is_missing(text)]
     return 2 * sum(bool(readings(text)) for text in filled) >= len(filled)
 
 
@@ -46,18 +46,14 @@ def why_unused(column: Column) -> str | None:
     cells = column.cells
     if not cells.ndim:
         return "constant"
-    if column.numeric:
-        empty = np.isnan(cells).all()
-    else:
-        empty = all(tidy(cell) in ("", CUT_SHORT) for cell in cells.flat)
-    if empty:
+    if np.isnan(cells).all() if column.numeric else not any(map(tidy, cells.flat)):
         return "empty"
     if cells.ndim == 1 and _is_index(key(column.name), cells):
         return "an index"
     if holds_numbers(column):
         return None
-    counts = Counter(map(tidy, cells.ravel().tolist()))
-    mostly_blank = counts[""] + counts[CUT_SHORT] > cells.size / 2
+    counts = Counter(column.texts())
+    mostly_blank = counts[""] > cells.size / 2
     if mostly_blank or len(set(map(key, counts))) > min(max(cells.size / 2, 2), _MOST_LABELS):
         return "free text"
     return None
@@ -102,9 +98,9 @@ def distribution_of(column: Column) -> Distribution | None:
 
 def _labels(column: Column) -> list[str]:
     """Each label in its commonest spelling. Case does count in symbols, such as "m" and "M"."""
-    texts = list(map(tidy, column.cells.ravel().tolist()))
-    for blank in {"", CUT_SHORT}.intersection(texts):
-        raise column.refusal(texts.index(blank), "is not a category. Give it a value.")
+    texts = column.texts()
+    if "" in texts:
+        raise column.refusal(texts.index(""), "is not a category. Give it a value.")
     spellings: dict[str, str] = {}
     for text, _ in sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0])):
         spellings.setdefault(key(text) if len(text) > 2 else text, text)

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from surrogate.arrays import Matrix
 from surrogate.errors import InputError, check_limit, listed, quoted
 from surrogate.tables import limits
 from surrogate.tables.column import CUT_SHORT, Column, Origin
@@ -23,6 +22,7 @@ from surrogate.tables.spelling import (
 from surrogate.tables.table import Table
 
 Row: TypeAlias = tuple[int, Sequence[Any]]  # its number, and its cells
+Cells: TypeAlias = list[NDArray[Any]]  # of each column
 
 TOP_ROWS = 100  # the header lies within these
 GLANCE = 50  # the cells of a row that are enough to tell what kind of row it is
@@ -60,7 +60,7 @@ def table_from_rows(
     expected: Collection[str],
     place: str,
     separator: str = "",
-    all_at_once: Callable[[Sequence[Row], int, set[str]], Matrix | None] | None = None,
+    all_at_once: Callable[[Sequence[Row], int, set[str]], Cells | None] | None = None,
 ) -> Table:
     """`rows` leaves out blank ones. They hold text if there is a `separator`, else any values.
 
@@ -87,22 +87,22 @@ def table_from_rows(
     marks = decimal_marks(sample)
     cells = all_at_once(body, width, marks) if all_at_once and body else None
     if cells is not None:
-        numbers: Sequence[int] = range(body[0][0], body[0][0] + len(cells))
+        numbers = body[0][0] + np.arange(len(cells[0]))
     else:
         data = _data_rows(chain(body, rows), header, width, place, separator)
         numbers, cells = _grid(data, width, np.dtypes.StringDType() if separator else object)
-    if not numbers:
+    if not len(numbers):
         raise InputError(f"{place} has no rows of data below its column names in row {number}.")
 
-    origin = Origin(place, np.array(numbers), separator, marks)
+    origin = Origin(place, numbers, separator, marks)
     columns: dict[str, Column] = {}
     repeated = set()
     for i, name in enumerate(names):
         if name in columns:
             repeated.add(name)
-        elif name or any(map(tidy, cells[:TOP_ROWS, i].tolist())):
+        elif name or any(map(tidy, cells[i][:TOP_ROWS].tolist())):
             name = name or f"Unnamed: {i}"
-            columns[name] = Column(name, cells[:, i], origin, units[i])
+            columns[name] = Column(name, cells[i], origin, units[i])
     return Table(columns, origin, frozenset(repeated), tuple(notes))
 
 
@@ -187,11 +187,11 @@ def _data_rows(
         yield number, row
 
 
-def _grid(rows: Iterator[Row], width: int, dtype: DTypeLike) -> tuple[list[int], NDArray[Any]]:
+def _grid(rows: Iterator[Row], width: int, dtype: DTypeLike) -> tuple[NDArray[Any], Cells]:
     """Packed a block at a time, since an array of text is far smaller than Python's strings."""
     numbers: list[int] = []
     blocks = [np.empty((0, width), dtype=dtype)]
     while block := list(islice(rows, 1 + 10_000 // width)):
         numbers += [number for number, _ in block]
         blocks.append(np.array([row for _, row in block], dtype=dtype))
-    return numbers, np.concatenate(blocks)
+    return np.array(numbers), list(np.concatenate(blocks).T)

@@ -10,7 +10,7 @@ from surrogate.errors import InputError, listed, quoted
 from surrogate.tables.column import Column
 from surrogate.tables.datasets import TIME_NAMES
 from surrogate.tables.inference import holds_numbers, why_unused
-from surrogate.tables.spelling import key, tidy
+from surrogate.tables.spelling import key
 from surrogate.tables.table import Table, headings_of
 
 _UNFINISHED = ("pending", "running", "queued")
@@ -102,7 +102,7 @@ def _finished(
 
 
 def status_words(status: Column) -> list[str]:
-    cells = list(map(tidy, status.cells.ravel().tolist()))
+    cells = status.texts()
     words = {cell: key(cell) for cell in set(cells)}
     return [words[cell] for cell in cells]
 

@@ -12,7 +12,6 @@ from click.testing import CliRunner
 
 import surrogate as sg
 from surrogate.cli import main
-from surrogate.execution import batch
 from surrogate.report import page
 from surrogate.result.destination import draft_of
 
@@ -96,8 +95,9 @@ def test_c_and_reports_replace_only_their_own_kind(store, monkeypatch):
 
 
 def test_submit_replaces_only_its_own_script(monkeypatch):
-    monkeypatch.setattr(batch, "is_installed", lambda _: True)
-    monkeypatch.setattr(batch, "call", lambda _: "17")
+    Path("sbatch").write_text("#!/bin/sh\necho 17\n")
+    Path("sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()))
     assert [run("submit", "oscillator").exit_code for _ in "12"] == [0, 0]
     Path("oscillator.slurm.sh").write_text("#!/bin/sh\nsurrogate build oscillator\n")
     assert_refused("submit", "oscillator")

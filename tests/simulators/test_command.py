@@ -268,7 +268,7 @@ def test_a_parser_gets_the_folder_and_its_errors_name_its_line():
 )
 def test_a_bad_setting_is_refused_before_any_run(options, message):
     for name in ("deck", "case/deck", "run.sh"):
-        write(name, "")
+        write(name, "text")
     write("solver", "", 0o755)
     with pytest.raises(InputError, match=message):
         prepared(**{"command": "true"} | options)
@@ -279,3 +279,32 @@ def test_someone_elses_numbered_folders_are_not_overwritten():
     Path("beam.runs/17").mkdir(parents=True)
     with pytest.raises(InputError, match="holds other files"):
         prepared(WRITE)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        ("x = {{ x }}".encode("utf-16"), "not plain text"),
+        (b"{{ " + b"(" * 5000, "far too long"),
+        (b"{{ x }}" * 50_001, "more fields than the limit"),
+    ],
+    ids=lambda value: repr(value[:12]),
+)
+def test_a_template_that_cannot_be_filled_is_refused(content, message):
+    Path("deck").write_bytes(content)
+    with pytest.raises(InputError, match=f"deck.*{message}"):
+        prepared(WRITE, templates="deck")
+
+
+def test_vast_files_are_refused_unread():
+    vast = "truncate -s 5G"
+    assert "more bytes than the limit" in run(f"{vast} results.json").cause
+    assert (
+        "more bytes than the limit" in run(f"{vast} log", results="log", patterns={"a": "a"}).cause
+    )
+    with Path("vast.py").open("wb") as file:
+        file.truncate(5 * 2**30)
+    for options in ({"templates": "vast.py"}, {"parser": "vast.py:read"}):
+        with pytest.raises(InputError, match="more bytes than the limit"):
+            prepared(WRITE, **options)

@@ -174,3 +174,11 @@ def test_it_is_the_same_in_another_process_and_folder(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / "b", text=True)
     assert printed.strip() == str(here)
+
+
+def test_a_generated_sum_of_many_terms_has_a_fingerprint(tmp_path):
+    def fingerprint(first):
+        (tmp_path / "sum.py").write_text(f"def f(a):\n    return {first}" + " + 2 * a" * 600)
+        return Function.from_reference("sum.py:f", tmp_path).fingerprint()
+
+    assert fingerprint(1) == fingerprint(1) != fingerprint(2)

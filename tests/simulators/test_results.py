@@ -149,3 +149,23 @@ def test_printed_numbers_come_back_exactly(rows, gap, letter):
     lines = [gap.join(f"{x:.17e}".replace("e", letter) for x in row) for row in rows]
     columns = read_table("\n".join([gap.join("abc"), *lines]))
     assert np.array_equal([columns[name] for name in "abc"], np.transpose(rows))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a\n" + "1" * 100_000 + "x\n", "no row of numbers"),
+        ('{"a": "' + "1" * 100_000 + 'x"}', "not a number"),
+        ("a,b\n1," + "x" * 200_000, "out: field larger"),
+        ("a,b\n1,2_5\n", "not a number"),
+        ("[" * 100_000, "out: it is nested far too deeply"),
+        ("[" + "9" * 5000 + "]", "infinite"),
+        ("\n" * 10_000_001 + "1", "out: it has more lines than the limit"),
+        ("1 " * 1_000_001, "more values in a line than the limit"),
+        ("".join(f"v{i} = 1\n" for i in range(20_000)), "more outputs than the limit"),
+    ],
+    ids=lambda text: repr(text[:12]),
+)
+def test_a_vast_or_freakish_file_fails_the_run_at_once(read, text, cause):
+    with pytest.raises(UnusableResultError, match=cause):
+        read(text)

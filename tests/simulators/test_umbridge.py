@@ -14,6 +14,7 @@ import requests
 import umbridge
 
 import surrogate as sg
+from surrogate.export import serve
 from surrogate.export.serve import Server
 from surrogate.inputs import Inputs
 from surrogate.runs import Request
@@ -71,12 +72,32 @@ def test_only_this_machines_names_are_answered(url):
     assert requests.get(f"{url}/Info", headers={"Host": "elsewhere.invalid"}).status_code == 403
 
 
-@pytest.mark.filterwarnings("ignore::surrogate.errors.ExtrapolationWarning")
-def test_a_point_outside_the_range_is_flagged(url):
-    def evaluate(a):
-        return requests.post(f"{url}/Evaluate", json={"name": "forward", "input": [[a, 2]]}).json()
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [
+        ('Content-Length: 30\r\n\r\n{"name": "forw', 408),
+        ('Content-Length: 9\r\n\r\n{"name": ', 400),
+        ("Content-Length: 99999\r\n\r\n" + "[" * 99999, 400),
+        ("Content-Length: 0\r\n\r\n", 400),
+        ("Content-Length: -1\r\n\r\n", 411),
+        ("Transfer-Encoding: chunked\r\n\r\n", 411),
+        (f"Content-Length: {'9' * 5000}\r\n\r\n", 413),
+    ],
+    ids=lambda value: repr(value)[:24],
+)
+def test_a_half_written_or_vast_request_is_refused(url, rest, status, monkeypatch):
+    monkeypatch.setattr(serve, "PATIENCE", 0.2 if status == 408 else 30)
+    with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])), 30) as client:
+        client.sendall(f"POST /Evaluate HTTP/1.1\r\n{rest}".encode())
+        assert client.recv(12) == b"HTTP/1.1 %d" % status
 
-    assert "warning" in evaluate(5) and "warning" not in evaluate(1)
+
+@pytest.mark.filterwarnings("ignore::surrogate.errors.ExtrapolationWarning")
+def test_each_point_outside_the_range_is_flagged_and_few_are_printed(result, recwarn):
+    service = serve.Service(result, "m")
+    answers = [service.answer("Evaluate", {"name": "m", "input": [[a, 2]]}) for a in range(15)]
+    assert ["warning" in answer for answer in answers] == [a > 2 for a in range(15)]
+    assert sum("so far" in str(warning.message) for warning in recwarn) == 2
 
 
 def test_a_server_can_be_the_simulator_of_a_build(url):

@@ -105,6 +105,8 @@ def test_a_single_column_is_not_cut_at_its_decimal_commas(text):
         ('length,load,y,note\n1,2,3,"open\n4,5,6,x\n7,8,9,x\n', "row 2: a quote is never closed"),
         ("length,load,y\n1,2,\n1,3,nan\n", "No run has all its outputs"),
         (bytes(range(256)), "not text"),
+        ("length,load,y\n" + "1,2,1.25e-07\n" * 6 + "1,2,1.25e-0", "seems to be cut off"),
+        ("length,load,y\n" + "1,2,1234.5678\n" * 6 + "1,2,12", "seems to be cut off"),
     ],
 )
 def test_doubtful_text_is_refused_with_its_cause(content, words, either_reader):
@@ -260,11 +262,12 @@ def test_large_and_small_files_are_read_alike_however_they_are_mangled(monkeypat
             return repr(rows_in("runs.csv"))
 
     rng = random.Random(1)
-    for _ in range(300):
+    for _ in range(400):
         text = rng.choice(
             [
                 "length,load,y\n1.5,20,3\n2.5,30,4\n3,1,2\n",
                 "T\r\nlength;load;y\r\n1,5;20;3\r\n2;3;4",
+                'note,length,load,y\n"a",1,20,3\nb,2,30,nan\nc,3,1,2\n\n',
             ]
         )
         for _ in range(rng.randint(1, 2)):
@@ -272,6 +275,23 @@ def test_large_and_small_files_are_read_alike_however_they_are_mangled(monkeypat
             text = text[:at] + rng.choice(PIECES) + text[at + rng.choice([0, 1, 2]) :]
         saved(text)
         assert read(0) == read(10**6), text
+
+
+def test_a_large_table_keeps_its_labels_and_failures_and_is_read_in_one_go(monkeypatch):
+    monkeypatch.setattr(delimited, "WORTH_PANDAS", 0)
+    name = saved("id,part,kind,ok,y\n1,007,NA,True,0.5\n2,008,None,False,failed\n")
+    columns = delimited.read_delimited(Path(name), ()).columns
+    assert [column.cells.tolist() for column in columns.values()] == [
+        [1, 2],
+        ["007", "008"],
+        ["NA", "None"],
+        ["True", "False"],
+        ["0.5", "failed"],
+    ]
+
+
+def test_a_typed_table_may_end_in_a_short_number_and_no_new_line():
+    assert rows_in(saved("length,load,y\n" + "1,2,3.25\n" * 9 + "1,2,4"))[-1] == [1, 2, 4]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

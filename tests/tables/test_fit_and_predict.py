@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import subprocess
 import sys
@@ -10,9 +11,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 
 import surrogate as sg
 from surrogate.cli import main
+from surrogate.export.table_files import Variable, write_delimited
 from surrogate.tables.runs import read_runs
 
 X = np.random.default_rng(0).uniform(-1, 2, (30, 2))
@@ -163,6 +167,27 @@ def test_written_predictions_read_back_as_runs(store, suffix):
     assert first.axes["trace"][0].values.tolist() == [0, 0.5]
 
 
+def test_predictions_without_intervals_have_the_same_values(store):
+    words = "predict", store, "a=[0.5,1]", "kind=plain", "--output", "y"
+    full = pd.read_csv(io.StringIO(run(*words).stdout))
+    for _ in range(2):
+        run(*words, "--no-intervals", "-o", "out.csv")
+    assert pd.read_csv("out.csv").equals(full.drop(columns=["y_low", "y_high"]))
+
+
+@given(st.lists(st.tuples(st.floats(), st.floats(), st.text('a,"\t é')), min_size=1))
+def test_written_cells_come_back_exactly(rows):
+    a, b, notes = zip(*rows, strict=True)
+    columns = {"a": np.array(a), "note": np.array(notes, dtype=object), "b": np.array(b)}
+    for separator in ",\t":
+        text = io.StringIO()
+        write_delimited({name: Variable(c) for name, c in columns.items()}, text, separator)
+        _, *lines = csv.reader(text.getvalue().splitlines(), delimiter=separator)
+        found_a, found_notes, found_b = zip(*lines, strict=True)
+        assert np.array_equal(np.array([found_a, found_b], dtype=float), [a, b], equal_nan=True)
+        assert list(found_notes) == [note.replace("\t", " ") for note in notes]
+
+
 def test_text_stays_text_in_a_spreadsheet(store):
     Path("points.csv").write_text("a,kind,@note\n-0.5,=1+1,=SUM(A1)\n")
     for name in ("out.csv", "out.xlsx"):
@@ -187,6 +212,7 @@ def test_text_stays_text_in_a_spreadsheet(store):
         (["a=1", "kind=plain", "--output", "trce"], 'Did you mean "trace"'),
         (["points.csv", "-o", "out.pdf"], "must end in"),
         (["points.csv"], "does not exist"),
+        (["~$points.xlsx"], "does not exist"),
     ],
 )
 def test_bad_requests_for_predictions_exit_with_2(store, words, message):

@@ -1,8 +1,10 @@
 """How a program's outputs are read from the folder of a finished run."""
 
+import csv
 import json
 import re
-from collections import Counter
+import reprlib
+from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +13,17 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Vector
-from surrogate.errors import suggestion
+from surrogate.errors import InputError, check_limit, suggestion
 from surrogate.runs import Axis
 from surrogate.simulators.command.result_table import NUMBER, number, read_table
 from surrogate.simulators.returned import BARE_OUTPUT, Labelled, UnusableResultError, leaves
 from surrogate.simulators.user_code import UserCode
+from surrogate.tables.limits import MOST_CELLS, MOST_TEXT_BYTES
 
 STDOUT, STDERR = "stdout.txt", "stderr.txt"
+LARGEST_LOG = 1_000_000_000  # bytes that patterns search
+MOST_LINES = 10_000_000
+_USE_A_PARSER = "Have the program write less, or read it with a parser."
 
 _USUAL_AXIS = re.compile(r"(t|time|freq|frequency)(\W.*|_(s|ms|hz))?", re.IGNORECASE)
 _NEXT_VALUE = re.compile(rf"[ \t=:]*({NUMBER}(?:[-+]\d{{3}}(?![\d.]))?(?![,.]?\d)|\S*)")
@@ -45,7 +51,7 @@ class ResultFiles:
             found = dict(leaves(returned))
             found = self._along_axis(found) if self.axis or self.grid else found
         elif self.patterns:
-            text = "\n".join(_text(folder / name) for name in self.files).replace("\r\n", "\n")
+            text = "\n".join(_text(folder / name, LARGEST_LOG) for name in self.files)
             found = {name: self._search(name, text) for name in self.patterns}
         else:
             for name in self.files:
@@ -56,8 +62,10 @@ class ResultFiles:
         return self._chosen(found, inputs)
 
     def _file(self, path: Path) -> dict[str, Any]:
-        text = _text(path)
+        text = _text(path, MOST_TEXT_BYTES)
         try:
+            check_limit("it", text.count("\n"), MOST_LINES, "lines", _USE_A_PARSER)
+            check_limit("it", text.count(","), MOST_CELLS, "values", _USE_A_PARSER)
             if path.suffix.lower() == ".json" or text.lstrip()[:1] in ("{", "["):
                 return self._along_axis(dict(leaves(_json(text))))
             columns = read_table(text, self.columns, self.outputs)
@@ -68,13 +76,15 @@ class ResultFiles:
             if not self.axis and not self.grid:
                 columns = {n: c[0] if np.shape(c) == (1,) else c for n, c in columns.items()}
             return self._along_axis(columns)
-        except UnusableResultError as error:
+        except RecursionError:
+            raise UnusableResultError(f"{path.name}: it is nested far too deeply.") from None
+        except (UnusableResultError, InputError, csv.Error) as error:
             raise UnusableResultError(f"{path.name}: {error}") from None
 
     def _search(self, name: str, text: str) -> float:
         """The last match, since solvers print a quantity again at each iteration."""
         pattern = self.patterns[name]
-        matches = list(re.finditer(pattern, text, re.MULTILINE))
+        matches = deque(re.finditer(pattern, text, re.MULTILINE), maxlen=1)
         if not matches:
             files = ", ".join(self.files)
             raise UnusableResultError(f"""nothing in {files} matches '{pattern}' for "{name}".""")
@@ -83,7 +93,8 @@ class ResultFiles:
             match = next(_NEXT_VALUE.finditer(text, match.end()))
         start, end = match.span(1)
         if (value := number(match[1] or "")) is None:
-            raise UnusableResultError(f'the pattern for "{name}" found {match[1]!r}, not a number.')
+            found = reprlib.repr(match[1])
+            raise UnusableResultError(f'the pattern for "{name}" found {found}, not a number.')
         before = text[max(start - 2, 0) : start]
         if _REST_OF_NUMBER.match(text, end) or re.search(r"\d\.?$|(?<!-)-$|[eE]\+$", before):
             raise UnusableResultError(
@@ -150,17 +161,21 @@ class ResultFiles:
         return own or found
 
 
-def _text(path: Path) -> str:
+def _text(path: Path, most_bytes: int) -> str:
     if not path.is_file():
         raise UnusableResultError(f"the program wrote no {path.name}.")
-    if not (text := path.read_bytes().decode("utf-8-sig", "replace")) or text.isspace():
+    if path.stat().st_size > most_bytes:
+        raise UnusableResultError(
+            f"{path.name} has more bytes than the limit of {most_bytes:,}. {_USE_A_PARSER}"
+        )
+    if not (text := path.read_text("utf-8-sig", "replace")) or text.isspace():
         raise UnusableResultError(f"{path.name} is empty.")
     return text
 
 
 def _json(text: str) -> Any:
     try:
-        data = json.loads(text, object_pairs_hook=_json_object)
+        data = json.loads(text, object_pairs_hook=_json_object, parse_int=float)
     except json.JSONDecodeError as error:
         raise UnusableResultError(f"it is not valid JSON: {error}.") from None
     if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):

@@ -9,18 +9,24 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from surrogate.arrays import Matrix
-from surrogate.simulators.returned import BARE_OUTPUT, UnusableResultError
+from surrogate.errors import check_limit
+from surrogate.runs import MOST_VALUES_A_RUN
+from surrogate.simulators.returned import BARE_OUTPUT, MOST_OUTPUTS, UnusableResultError
 
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
+NUMBER = r"[-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:[eEdD][-+]?\d+)?"
+LONGEST_LINE = 32 * MOST_VALUES_A_RUN
 TOP_ROWS = 12
+TOP_LINES = 100_000  # the numbers start within these
 
 # Fortran writes 1.5D+03, and drops the letter from a three-digit exponent: 0.15-102.
-_FORTRAN = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[dD]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})")
+_FORTRAN = re.compile(r"([-+]?(?:\d++(?:\.\d*+)?|\.\d++))[dD]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _REMARK = re.compile(r"\s*(?:#+(?![A-Z/0]+[!?]?(?:[,;\t]|$))|%+|!+|//)")
 _RULE = re.compile(r"[-=+_|,;:\s\"`\x1a]*")
 _ROW = re.compile(r'[\s|"]*[-+−]?\.?\d')
@@ -40,7 +46,7 @@ class _Line(NamedTuple):
 def number(text: str) -> float | None:
     """The value of `text`, in C's notation or Fortran's, or None if it is not a number."""
     try:
-        return float(text.replace("−", "-"))
+        return None if "_" in text else float(text.replace("−", "-"))  # 1_2 is 12 only to Python
     except ValueError:
         match = _FORTRAN.fullmatch(text.strip())
         return float("e".join(filter(None, match.groups()))) if match else None
@@ -54,6 +60,7 @@ def read_table(
     If only some are `wanted`, the others are left out where they hold anything but numbers.
     """
     lines = text.splitlines()
+    check_limit("it", max(map(len, lines), default=0), LONGEST_LINE, "characters in a line")
     top = _top(lines)
     if not top:
         raise UnusableResultError("it holds no numbers.")
@@ -89,7 +96,7 @@ def _body(lines: list[str], first: int = 0) -> Iterator[_Line]:
 def _top(lines: list[str]) -> list[_Line]:
     """Enough of the start to show the table's layout."""
     top, rows = [], 0
-    for line in _body(lines):
+    for line in _body(lines[:TOP_LINES]):
         top.append(line)
         if (rows := rows + bool(_ROW.match(line.text))) == TOP_ROWS:
             break
@@ -106,15 +113,17 @@ def _delimiter(lines: list[_Line]) -> str:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " " and '"' not in line:
-        return line.replace("|", " ").split()
-    line = line.strip(" |").rstrip(f"{delimiter} \t")
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        cells = line.replace("|", " ").split()
+    else:
+        line = line.strip(" |").rstrip(f"{delimiter} \t")
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    check_limit("it", len(cells), MOST_VALUES_A_RUN, "values in a line")
     return [cell.strip() for cell in cells]
 
 
 def _value(cell: str, delimiter: str) -> float | None:
     """A comma is a decimal mark only where it cannot be the mark between thousands."""
-    if delimiter != "," and (delimiter == ";" or not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell)):
+    if "," in cell and delimiter != "," and (delimiter == ";" or not _THOUSANDS.fullmatch(cell)):
         cell = cell.replace(",", ".")
     return number(cell)
 
@@ -140,7 +149,7 @@ def _first_row(lines: list[_Line], delimiter: str) -> int:
 def _settings(lines: Iterable[_Line], delimiter: str) -> dict[str, Any] | None:
     """Lines such as "stress = 12.5 MPa" or "stress,12.5", below at most one line of heading."""
     pairs, assigned = [], []
-    for line in lines:
+    for line in islice(lines, MOST_OUTPUTS + 2):  # enough to pass the limit
         match = _SETTING.fullmatch(line.text)
         assigned.append(bool(match))
         pairs.append([match[1].strip(), match[2]] if match else _cells(line.text, delimiter))
@@ -205,7 +214,7 @@ def _names(line: str, delimiter: str, width: int) -> list[str]:
     """`line` cut into a name for each column, or nothing if it is not that."""
     options = [_cells(line, delimiter)]
     if delimiter not in line.strip() or delimiter == " ":
-        options += [re.split(gap, line.strip()) for gap in (r"\s{2,}|\t", r"\s+(?![\s(\[])")]
+        options += [re.split(gap, line.strip()) for gap in (r"\s{2,}|\t", r"(?<!\s)\s++(?![(\[])")]
     if width == 1:
         options = options[-1:]  # a sentence above one number is a message, and not its name
     for names in options:

@@ -32,9 +32,7 @@ class Contents:
         for name, path in templates.items():
             if not path.is_file():
                 raise InputError(f"templates: {path} is a folder. List it under files.")
-            # Bytes that are not UTF-8, such as a comment in Latin-1, pass through unchanged.
-            text = path.read_bytes().decode(errors="surrogateescape")
-            self.templates[name] = Template(path.name, text)
+            self.templates[name] = Template.read(path)
             self._modes[name] = stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR
 
     @property

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import jinja2
 import jinja2.meta
 
-from surrogate.errors import InputError, suggestion
+from surrogate.errors import InputError, check_limit, suggestion
+
+MOST_BYTES = 64_000_000
+MOST_FIELDS = 50_000
 
 
 @dataclass(frozen=True)
@@ -18,16 +22,31 @@ class Template:
     place: str
     text: str
 
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        way_out = "Keep the bulk, such as a mesh, in a file of its own, and list that under links."
+        check_limit(f"templates: {path}", path.stat().st_size, MOST_BYTES, "bytes", way_out)
+        # Bytes that are not UTF-8, such as a comment in Latin-1, pass through unchanged.
+        text = path.read_bytes().decode(errors="surrogateescape")
+        if not text.strip():
+            raise InputError(f"templates: {path} is empty. If it should be, list it under files.")
+        if "\0" in text:  # no field would be found in it, and every run would be the same
+            raise InputError(f"templates: {path} is not plain text. Save it as UTF-8.")
+        check_limit(f"templates: {path}", text.count("{{"), MOST_FIELDS, "fields", "Use a loop.")
+        return cls(path.name, text)
+
     def names(self) -> set[str]:
         """The variables that the text uses."""
         try:
-            return jinja2.meta.find_undeclared_variables(_environment("\n").parse(self.text))
+            return _variables(self.text)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(
-                f"{self.place}, line {error.lineno}: {error.message} A field looks like "
-                '{{ length }} or {{ length | format(".6e") }}, and braces that are not a field '
-                "go between {% raw %} and {% endraw %}."
+                f"{self.place}, line {error.lineno}: {str(error.message).rstrip('.')}. A field "
+                'looks like {{ length }} or {{ length | format(".6e") }}, and braces that are not '
+                "a field go between {% raw %} and {% endraw %}."
             ) from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{self.place}: a field is far too long. Simplify it.") from None
 
     def check(self, example: Mapping[str, Any], offered: Collection[str]) -> None:
         """Refuse a field that is not among the names `offered`, or that cannot be filled in."""
@@ -95,6 +114,11 @@ def _environment(newline: Any) -> jinja2.Environment:
     )
     environment.filters |= {"format": _each(_formatted), "width": _each(within_width)}
     return environment
+
+
+@cache
+def _variables(text: str) -> set[str]:
+    return jinja2.meta.find_undeclared_variables(_environment("\n").parse(text))
 
 
 @cache
