@@ -7,7 +7,8 @@ from typing import Any
 from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 from surrogate.saved import Saved
 
-MOST_RUNS = 1_000_000
+MOST_RUNS = 1_000_000  # of a budget
+MOST_GIVEN_RUNS = 2_000_000  # made elsewhere, in one study
 MOST_VALUES_A_RUN = 1_000_000  # in one output
 
 

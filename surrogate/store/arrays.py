@@ -15,7 +15,7 @@ from zarr.abc.buffer import Buffer
 from zarr.codecs import ZstdCodec
 from zarr.storage import LocalStore
 
-from surrogate.runs import MOST_RUNS, MOST_VALUES_A_RUN
+from surrogate.runs import MOST_GIVEN_RUNS, MOST_RUNS, MOST_VALUES_A_RUN
 from surrogate.store.files import FAULTS, check_readable, make_folder, write_durably
 from surrogate.store.root import Root
 
@@ -93,13 +93,13 @@ def write_rows(array: "zarr.Array[Any]", start: int, values: NDArray[Any]) -> No
 
 def read_array(root: Root, folder: str) -> NDArray[Any]:
     """One that never changes: coordinates, or a document's numbers."""
-    with _opened(root, folder, slack=0) as array:
+    with _opened(root, folder, most_rows=root.metadata[folder]["shape"][0]) as array:
         return np.asarray(array[:])
 
 
 def read_column(root: Root, name: str, rows: int) -> NDArray[Any]:
     """Its first `rows` rows, and blanks for the rest of the root's runs."""
-    with _opened(root, root.folder_of(name), slack=2 * MOST_RUNS) as array:
+    with _opened(root, root.folder_of(name), most_rows=MOST_RUNS + MOST_GIVEN_RUNS) as array:
         if array.shape[0] < rows:
             raise ValueError(f"it has {array.shape[0]:,} rows, of {rows:,}")
         values = np.asarray(array[:rows])
@@ -110,19 +110,18 @@ def read_column(root: Root, name: str, rows: int) -> NDArray[Any]:
 
 
 @contextmanager
-def _opened(root: Root, folder: str, slack: int) -> Iterator["zarr.Array[Any]"]:
-    """If it is as the root describes it, but for up to `slack` rows that a writer has added."""
+def _opened(root: Root, folder: str, most_rows: int) -> Iterator["zarr.Array[Any]"]:
+    """If it is as the root describes it, but for rows that a writer has added since."""
     path, copy = root.path / folder, root.metadata[folder]
     try:
         check_readable(path / "zarr.json")
         own = json.loads((path / "zarr.json").read_bytes())
-        (rows, *shape), (most, *shape_then) = own["shape"], copy["shape"]
-        same = shape == shape_then and all(own[key] == copy[key] for key in _LAYOUT)
+        rows, *shape = own["shape"]
+        same = shape == copy["shape"][1:] and all(own[key] == copy[key] for key in _LAYOUT)
         if not same or own["attributes"].get("tree") != copy["attributes"].get("tree"):
             raise ValueError("its metadata differs from the root's copy")
         chunk = own["chunk_grid"]["configuration"]["chunk_shape"]
-        too_long = rows > (root.attributes["runs"] + slack if slack else most)
-        if too_long or chunk[1:] != shape or math.prod(chunk) > MOST_VALUES_A_RUN:
+        if rows > most_rows or chunk[1:] != shape or math.prod(chunk) > MOST_VALUES_A_RUN:
             raise ValueError(f"it claims the shape {own['shape']}, in chunks of {chunk}")
         store = _CheckedStore(path, read_only=True)
         store.expected = root.files_of(folder)

@@ -20,7 +20,7 @@ import numpy as np
 from surrogate.errors import DISK_FULL, InputError
 from surrogate.runs import Outcome
 from surrogate.saved import pack, unpack
-from surrogate.store.files import FAULTS, check_readable, write_durably
+from surrogate.store.files import FAULTS, check_readable, make_folder, write_durably
 from surrogate.store.ledger import Change
 from surrogate.store.liveness import Heartbeat, file_clock, is_alive
 
@@ -36,6 +36,11 @@ class Journal:
 
     folder: Path
     identity: str
+
+    def create(self) -> None:
+        if not self.reachable():
+            make_folder(self.folder)
+            write_durably(self.folder / self.identity, b"")
 
     def reachable(self) -> bool:
         return (self.folder / self.identity).exists()

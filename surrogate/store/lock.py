@@ -80,7 +80,7 @@ def holder(file: Path, now: float) -> tuple[str, int] | None:
     with suppress(NotLockedError, FileNotFoundError, ValueError):  # a power cut may leave rubbish
         status = file.stat()
         # A copy of a store has lost the hard link to the claim.
-        if status.st_nlink > 1 and status.st_size < _LONGEST_CLAIM:
+        if file.is_file() and status.st_nlink > 1 and status.st_size < _LONGEST_CLAIM:
             lock = Lock(str(file), separator=_SEPARATOR)
             host, pid, _ = lock.details
             host = socket.gethostname() if host == lock.hostname else host

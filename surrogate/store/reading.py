@@ -35,7 +35,8 @@ class Contents:
 
 def journal_of(path: Path) -> Journal:
     with _reporting_damage(path):
-        return Journal(path.resolve() / "journal", str(Root.read(path).attributes["identity"]))
+        identity = Path(Root.read(path).attributes["identity"]).name
+        return Journal(path.resolve() / "journal", identity)
 
 
 def is_in_use(path: Path) -> bool:
@@ -75,7 +76,9 @@ def _summary(path: Path) -> tuple[dict[str, Any], Tally]:
 def _documents(root: Root) -> dict[str, Any]:
     from surrogate.store.arrays import read_array
 
-    documents = {}
+    documents, listed = {}, sum(folder.startswith("documents/") for folder in root.metadata)
+    if len(root.attributes["documents"]) < listed:
+        raise ValueError("zarr.json has lost the name of a document")
     for name, (key, checksum) in root.attributes["documents"].items():
         folder = f"documents/{Path(key).name}"
         numbers = read_array(root, folder).astype("<f8", copy=False)

@@ -1,6 +1,7 @@
 """The root `zarr.json`: the one file that says what a store holds, and vouches for the others."""
 
 import json
+import math
 import os
 import zlib
 from contextlib import suppress
@@ -63,7 +64,7 @@ class Root:
         root = cls(path, dict(attributes), {"documents": GROUP})
         for folder in root._folders():
             root.metadata[folder] = json.loads((path / folder / "zarr.json").read_bytes())
-        root.attributes["files"] = root._sizes_on_disk()
+        root.attributes["files"] = root._sizes_on_disk(as_of=math.inf)
         root.attributes["checksum"] = _checksum(root.attributes)
         consolidated = {"kind": "inline", "must_understand": False, "metadata": root.metadata}
         group = GROUP | {"attributes": root.attributes, "consolidated_metadata": consolidated}
@@ -79,19 +80,25 @@ class Root:
         return sizes
 
     def matches_files(self) -> bool:
-        """If not, they are damaged, or a write is going on or was cut short. Reads none of them."""
-        return self.attributes.get("files") == self._sizes_on_disk()
+        """If not, they were changed or copied, or a write has not ended. Reads none of them."""
+        with suppress(FileNotFoundError):
+            written = (self.path / "zarr.json").stat().st_mtime
+            return self.attributes.get("files") == self._sizes_on_disk(as_of=written)
+        return False
 
     def _folders(self) -> list[str]:
         documents = [f"documents/{key}" for key, _ in self.attributes["documents"].values()]
         return [*map(self.folder_of, self.attributes["arrays"]), *documents]
 
-    def _sizes_on_disk(self) -> dict[str, dict[str, int]]:
+    def _sizes_on_disk(self, as_of: float) -> dict[str, dict[str, int]]:
+        """Leaves out the files that were written after `as_of`."""
         sizes = {}
         for folder in self._folders():
             with suppress(FileNotFoundError, NotADirectoryError):
                 files = [f for f in os.scandir(self.path / folder) if f.name.startswith(_OURS)]
-                sizes[folder] = {file.name: file.stat().st_size for file in files}
+                sizes[folder] = {
+                    f.name: f.stat().st_size for f in files if f.stat().st_mtime <= as_of
+                }
         return sizes
 
 

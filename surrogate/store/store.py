@@ -1,5 +1,6 @@
 """A study's runs and documents, for the one process that may change them."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
@@ -69,9 +70,9 @@ class DiskStore(Store):
         self.path = path.absolute()
         with self._writing():
             if is_vacant(path):
-                _create(path.resolve(), inputs, documents)
+                _create(Path(os.path.realpath(path)), inputs, documents)
             self.journal = journal_of(path)
-            make_folder(self.journal.folder)
+            self.journal.create()  # a copy may have come without it
             self._lock = WriterLock(self.journal.folder / "lock", path, patience)
         try:
             contents = read_store(path)

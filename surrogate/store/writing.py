@@ -36,7 +36,6 @@ class ArrayWriter:
         for group in ("journal", "documents"):
             make_folder(path / group)
             write_durably(path / group / "zarr.json", json.dumps(GROUP).encode())
-        write_durably(path / "journal" / identity, b"")
         attributes = {"surrogate_format": FORMAT_VERSION, "identity": identity}
         return cls(Root(path, attributes | {"keys": {}, "arrays": [], "documents": {}}, {}), {})
 

@@ -18,7 +18,7 @@ from surrogate.numerics.threads import threads_for
 from surrogate.result.overview import Overview
 from surrogate.result.record import Fit, Settings
 from surrogate.result.result import Result
-from surrogate.runs import Outcome, Request, Runs, Status
+from surrogate.runs import MOST_GIVEN_RUNS, Outcome, Request, Runs, Status
 from surrogate.store.ledger import Change
 from surrogate.store.store import Store
 from surrogate.store.tally import Tally
@@ -144,6 +144,8 @@ class Planner:
                 fresh.append(outcome)
         if not fresh:
             return
+        if self.given + len(fresh) > MOST_GIVEN_RUNS:
+            raise InputError(f"A study takes at most {MOST_GIVEN_RUNS:,} runs made elsewhere.")
         if cause := self.ledger.misfit(fresh):
             raise InputError(f"The table's runs cannot join those in the store. {cause}")
         points = np.array([outcome.point for outcome in fresh])

@@ -23,6 +23,7 @@ HARMS = {
     "missing": Path.unlink,
     "empty": lambda file: os.truncate(file, 0),
     "halved": lambda file: os.truncate(file, file.stat().st_size // 2),
+    "zeroed": lambda file: file.write_bytes(bytes(file.stat().st_size)),
     "giant": lambda file: os.truncate(file, 2**40),  # sparse
     "endless": lambda file: (file.unlink(), os.mkfifo(file)),
 }
@@ -137,6 +138,13 @@ def test_rubbish_that_holds_no_runs_is_passed_over(copy, rubbish):
     store.close()
     assert read_summary(copy)[1].done == 1
     assert (copy / "journal/zarr.json").exists()
+
+
+def test_workers_can_record_into_a_copy_that_came_without_its_journal(copy):
+    shutil.rmtree(copy / "journal")
+    store = DiskStore(copy, INPUTS, {})
+    store.close()
+    assert store.journal.reachable()
 
 
 def test_a_build_mends_what_is_damaged_under_it():
