@@ -16,6 +16,14 @@ LINKS: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "E2": (2, lambda u: np.exp(-(u[0] ** 2) / 4 - u[1] ** 2 / 8)),
     "N3": (3, lambda u: np.sin(u[0]) + 0.5 * u[1] * u[2] + np.exp(0.3 * u[2])),
 }
+# Links that are not smooth. No setting was chosen on them.
+ROUGH: dict[str, tuple[int, Callable[[Array], Array]]] = {
+    "yield": (1, lambda u: np.minimum(u[0], 0.4 + 0.15 * u[0])),
+    "backlash": (1, lambda u: u[0] - np.clip(u[0], -0.3, 0.6)),
+    "onset": (1, lambda u: np.sqrt(np.maximum(u[0] + 0.7, 0))),
+    "jump": (1, lambda u: np.sin(u[0]) + (u[0] > 0.5)),
+    "contact": (2, lambda u: u[0] + 2 * np.maximum(u[1] - 0.3 * u[0] ** 2, 0)),
+}
 # Each uses more directions than a ridge can have.
 NOT_RIDGES: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "sphere": (50, lambda u: np.sum(u**2, axis=0)),
@@ -23,6 +31,7 @@ NOT_RIDGES: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "six directions": (6, lambda u: np.prod(np.sin(u), axis=0) + np.sum(np.cos(u), axis=0)),
     "99% ridge": (50, lambda u: np.tanh(u[0]) + 0.001 * np.sum(u**2, axis=0)),
 }
+FUNCTIONS = LINKS | ROUGH | NOT_RIDGES
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,7 @@ class Problem:
     @cached_property
     def directions(self) -> Matrix:
         rng = np.random.default_rng([self.seed, 1])
-        return np.linalg.qr(
-            rng.standard_normal((self.dimension, (LINKS | NOT_RIDGES)[self.name][0]))
-        )[0].T
+        return np.linalg.qr(rng.standard_normal((self.dimension, FUNCTIONS[self.name][0])))[0].T
 
     @cached_property
     def _test(self) -> tuple[Matrix, Vector]:
@@ -55,7 +62,7 @@ class Problem:
         return np.random.default_rng([self.seed, stream]).uniform(-1, 1, (count, self.dimension))
 
     def exact(self, x: Array) -> Array:
-        return (LINKS | NOT_RIDGES)[self.name][1](np.sqrt(3) * self.directions @ x.T)
+        return FUNCTIONS[self.name][1](np.sqrt(3) * self.directions @ x.T)
 
     def simulator(self) -> Callable[..., float]:
         rng = np.random.default_rng([self.seed, 4])

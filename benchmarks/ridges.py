@@ -10,7 +10,7 @@ import numpy as np
 
 import surrogate as sg
 from benchmarks.harness import IMAGES, QUIET, run_parts, timed
-from benchmarks.ridge_problems import LINKS, NOT_RIDGES, Problem, cube
+from benchmarks.ridge_problems import FUNCTIONS, LINKS, NOT_RIDGES, ROUGH, Problem, cube
 from surrogate.designs.stencil_dantzig import pairs_on_sphere
 from surrogate.models.base import FitContext, Observations
 from surrogate.numerics.ridge.dantzig import Measurements, dantzig_gradients
@@ -37,7 +37,7 @@ def fitted(problem: Problem, runs: int, rank: int | None = None) -> Any:
 
 
 def exact_budget(name: str, dimension: int) -> int:
-    rank = LINKS[name][0]
+    rank = FUNCTIONS[name][0]
     return rank * dimension + (21, 46, 102)[rank - 1]
 
 
@@ -45,16 +45,25 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def judged(problems: list[Problem], models: list[Any]) -> tuple[Any, Any]:
+    """The true errors, and the stated ones over them."""
+    errors = np.array([p.error(m.predict) for p, m in zip(problems, models, strict=True)])
+    return errors, np.array([model.error for model in models]) / errors
+
+
+def span(claims: Any) -> str:
+    return f"{claims.min():.1f} to {claims.max():.1f}"
+
+
 def score(
     label: str, problems: list[Problem], runs: int, target: float, make: Callable[..., Any]
 ) -> None:
     """Seeds within the target, the median and worst error, right ranks, and claimed over true."""
     models = [make(problem, runs) for problem in problems]
-    errors = np.array([p.error(m.predict) for p, m in zip(problems, models, strict=True)])
-    claims = np.array([model.error for model in models]) / errors
+    errors, claims = judged(problems, models)
     right = sum(model.rank == len(problems[0].directions) for model in models)
     figures = np.sum(errors <= target), f"{np.median(errors):.2g}", f"{errors.max():.2g}", right
-    row(label, problems[0].name, runs, *figures, f"{claims.min():.1f} to {claims.max():.1f}")
+    row(label, problems[0].name, runs, *figures, span(claims))
 
 
 def exact() -> None:
@@ -65,6 +74,14 @@ def exact() -> None:
     for name in LINKS:
         problems = [Problem(name, 50, seed, digits=6) for seed in SEEDS]
         score("d = 50, six digits", problems, exact_budget(name, 50), 0.01, built)
+
+
+def rough() -> None:
+    for name in ROUGH:
+        for budget in (exact_budget(name, 20), 2 * exact_budget(name, 20)):
+            problems = [Problem(name, 20, seed) for seed in SEEDS]
+            errors, claims = judged(problems, [built(problem, budget) for problem in problems])
+            row(name, budget, f"{np.median(errors):.2g}", span(claims), f"{np.median(claims):.1f}")
 
 
 def scattered() -> None:
@@ -84,11 +101,9 @@ def not_ridges() -> None:
         for label, make in (("stencil", built), ("random points", fitted)):
             problems = [Problem(name, 50, seed) for seed in SEEDS]
             models = [make(problem, 300) for problem in problems]
-            errors = np.array([p.error(m.predict) for p, m in zip(problems, models, strict=True)])
-            claims = np.array([model.error for model in models]) / errors
+            errors, claims = judged(problems, models)
             advised = sum(model.advice() is not None for model in models)
-            span = f"{claims.min():.1f} to {claims.max():.1f}"
-            row(name, label, f"{np.median(errors):.2g}", span, advised)
+            row(name, label, f"{np.median(errors):.2g}", span(claims), advised)
 
 
 def dantzig_error(problem: Problem, directions: int, step: float, replicates: int = 1) -> float:
@@ -194,4 +209,4 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(exact, scattered, noisy, not_ridges, paper, line, speed, large)
+    run_parts(exact, rough, scattered, noisy, not_ridges, paper, line, speed, large)

@@ -1,17 +1,19 @@
 """From a variable projection to a fitted model that states its error.
 
 The error has three parts: the link's and the directions' posterior variance, averaged over the
-inputs' distribution, and the misfit, which is what the residuals hold beyond the noise.
+inputs' distribution and corrected by the held-out residuals nearby, and the misfit, which is what
+the residuals hold beyond the noise.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from surrogate.arrays import Integers, Matrix, Vector
+from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import Observations
 from surrogate.models.ridge_fitted import KernelRidge
+from surrogate.numerics.groups import nearest_rows
 from surrogate.numerics.ridge.differences import Differences
 from surrogate.numerics.ridge.variable_projection import Projection
 
@@ -59,6 +61,22 @@ def projected_sample(data: Observations, z: Matrix, projection: Matrix) -> tuple
     return np.vstack([inner, u[outer]]), weights
 
 
+def _checked_by_runs(
+    fit: Projection, apart: Mask, posterior: Vector, shares: Vector, cell: Integers
+) -> float:
+    """The mean squared error of the link and directions, summed over the cell around each run.
+
+    `posterior` is the variance at some points times their `shares`, and `cell` their nearest run.
+    """
+    leverage, missed = fit.leverage[apart], fit.held_out_residuals[apart]
+    variance, share = (np.bincount(cell, each, len(missed)) for each in (posterior, shares))
+    # A smooth interpolant expects to be far nearer between runs than at one left out. At a kink it
+    # is only about twice as near. Runs with few neighbours are missed for that reason, kink or not.
+    surrounded = np.minimum((1 - leverage) / np.median(1 - leverage), 1)
+    at_kinks = share * surrounded * (leverage * missed / 2) ** 2
+    return float(np.maximum(variance * fit.surprise[apart], at_kinks).sum())
+
+
 def kernel_ridge(
     data: Observations,
     rows: Differences,
@@ -74,12 +92,6 @@ def kernel_ridge(
     noise = (data.noise or 0.0) / unit
     apart = ~rows.stepped
     missed = fit.held_out_residuals
-
-    # Points that the others predict worst weigh most here, as the tails do in the error.
-    expected = guess.variance / np.maximum(1 - fit.leverage[apart], 1e-6)
-    surprise = max(fit.surprise, float(np.sum(missed[apart] ** 2) / expected.sum()))
-    if surprise < 1:  # a few lucky runs are weak grounds to claim less, so go only half way
-        surprise = max(float(np.sqrt(surprise)), 0.1)
 
     spare = max(float(np.sum(1 - fit.leverage)), 1.0)
     share = misfit_share(guess.variance, spare, noise**2, data.repeats)
@@ -102,16 +114,19 @@ def kernel_ridge(
         centres=fit.basis.radials.centres,
         weights=unit * fit.basis.whitening @ fit.coefficients[:size],
         whitening=fit.basis.whitening,
-        link_factor=unit * np.sqrt(surprise) * fit.link_factor,
-        amplitude=unit * float(np.sqrt(surprise * guess.variance / guess.penalty)),
-        direction_variance=surprise * guess.metric @ fit.direction_variance @ guess.metric.T,
+        link_factor=unit * fit.link_factor,
+        amplitude=unit * float(np.sqrt(guess.variance / guess.penalty)),
+        direction_variance=guess.metric @ fit.direction_variance @ guess.metric.T,
         penalty=guess.penalty,
         variance=guess.variance,
         roughness=rows.roughness,
         searched=len(data.y),
     )
     u, shares = projected_sample(data, scaling(reference), projection)
-    uncertain = float(shares @ model.link_spread(u) ** 2) / unit**2
+    posterior = shares * (model.link_spread(u) / unit) ** 2
+    cell = nearest_rows(u, model.project(data.x[apart]), 2**18)
+    uncertain = _checked_by_runs(fit, apart, posterior, shares, cell)
+    model = model.with_variance_times(uncertain / posterior.sum())
 
     # Runs drawn from the inputs' distribution check the whole, and assume nothing of a ridge.
     drawn = apart & (data.weight > 0)

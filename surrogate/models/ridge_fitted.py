@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -166,6 +166,14 @@ class KernelRidge(FittedRidge):
         moved = dtrmm(1.0, self._link_triangle, features.T, overwrite_b=1).T
         variance += np.vecdot(moved, moved) + np.vecdot(slopes @ self.direction_variance, slopes)
         return np.asarray(np.sqrt(np.abs(variance)))
+
+    def with_variance_times(self, factor: float) -> "KernelRidge":
+        return replace(
+            self,
+            link_factor=self.link_factor * factor**0.5,
+            amplitude=self.amplitude * factor**0.5,
+            direction_variance=self.direction_variance * factor,
+        )
 
     def describe(self) -> str:
         kind = "a link that may have kinks" if self.profile == "matern" else "a smooth link"

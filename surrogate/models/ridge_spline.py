@@ -15,6 +15,7 @@ from surrogate.models.ridge_fitted import FittedRidge
 from surrogate.numerics.ridge.differences import Differences, stencil_gradient
 
 LEAST_KNOTS = 6
+UNRESOLVED = 0.25  # a spline's error at a kink, over what it would miss the nearest knots by
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,16 +59,30 @@ def distinct_knots(t: Vector) -> Integers:
     return np.asarray(order[np.append(True, gaps > np.maximum(0.02 * beside, 1e-9))])
 
 
+def missed_by_neighbours(knots: Vector, values: Vector, count: int) -> Vector:
+    """Each value less the polynomial through `count` others around it (the barycentric formula)."""
+    size, place = min(count + 1, len(knots)), np.arange(len(knots))
+    first = np.clip(place - size // 2, 0, len(knots) - size)
+    window = first[:, None] + np.arange(size)
+    weights = 1 / np.prod(knots[window, None] - knots[window][:, None] + np.eye(size), axis=2)
+    return np.asarray(np.vecdot(weights, values[window]) / weights[place, place - first])
+
+
 def interpolation_error(knots: Vector, values: Vector) -> Vector:
     """The root mean square error (m - 1,) of a cubic spline between each two of its m knots.
 
     Where the link is resolved, a quintic spline is far nearer to it, and their gap is the error.
+    At a kink both are wrong alike. That shows as a knot that no polynomial predicts from its
+    neighbours, and with the knot in place the spline still misses by a share of as much.
     """
     from scipy.interpolate import make_interp_spline
 
     inside = knots[:-1, None] + np.diff(knots)[:, None] * np.array([0.17, 0.5, 0.83])
     cubic, quintic = (make_interp_spline(knots, values, k=k)(inside) for k in (3, 5))
-    return np.asarray(np.sqrt(np.mean((cubic - quintic) ** 2, axis=1)))
+    missed = np.array([missed_by_neighbours(knots, values, count) for count in (2, 4, 6, 8)])
+    missed[:, [0, -1]] = missed[:, [1, -2]]  # the ends can only be extrapolated to
+    unresolved = UNRESOLVED * np.hypot(missed[:, :-1], missed[:, 1:]).min(axis=0)
+    return np.asarray(np.maximum(np.sqrt(np.mean((cubic - quintic) ** 2, axis=1)), unresolved))
 
 
 def spline_ridge(
@@ -125,8 +140,7 @@ def spline_ridge(
         piece_error=np.concatenate([[errors.max()], errors, [errors.max()]]),
     )
     held_out = model.predict(data.x)
-    # Leaving a knot out doubles the spacing, and the error grows as its fourth power.
-    held_out[placed] += 16 * model.piece_error[1:]
+    held_out[placed] -= missed_by_neighbours(knots, values, 4)
     between = float(np.mean(model.spread(reference) ** 2))
     misfit = max(float(np.mean((held_out - data.y)[checks] ** 2)) - between, 0)
     return replace(

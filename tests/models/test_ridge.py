@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surrogate as sg
+from benchmarks.harness import QUIET
 from benchmarks.ridge_problems import Problem, cube
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
@@ -62,6 +63,17 @@ def test_a_kink_is_fitted_without_a_false_direction():
     model = sg.Ridge().fit(Observations.of(cube(20), x[:150], y[:150]), FitContext())
     assert model.rank == 1
     assert np.std(model.predict(x[150:]) - y[150:]) < 0.02 * y.std()
+
+
+@pytest.mark.parametrize("design", ["stencil", "ridge-line"])
+def test_a_kink_between_few_link_points_is_in_the_stated_error(design):
+    ratios = []
+    for problem in (Problem("backlash", 10, seed) for seed in range(5)):
+        settings = QUIET | {"design": design, "budget": 35, "seed": problem.seed}
+        result = sg.build(problem.simulator(), cube(10), **settings)
+        ratios.append(result.error / problem.error(result.predict))
+    assert min(ratios) > 0.4
+    assert 0.7 < np.median(ratios) < 3
 
 
 @pytest.mark.parametrize("name", ["sphere", "half ridge", "six directions"])

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from surrogate.numerics.ridge.dantzig import Measurements, dantzig_gradients
 from surrogate.numerics.ridge.differences import Differences, anchors
 from surrogate.numerics.ridge.gradient_products import learned_directions
 from surrogate.numerics.ridge.radial_link import PROFILES, LinkBasis, Radials
-from surrogate.numerics.ridge.variable_projection import Guess, refine
+from surrogate.numerics.ridge.variable_projection import Guess, polish, refine
 
 
 def stencil(rng, dimension, apart=10):
@@ -88,6 +90,24 @@ def test_held_out_residuals_match_refitting_without_each_point():
         u = z[[row]] @ (without.guess.metric @ without.guess.directions).T
         predicted = without.basis.features(u, without.basis.radials(u)) @ without.coefficients
         assert y[row] - predicted[0] == pytest.approx(fit.held_out_residuals[row], abs=0.01)
+
+
+def test_an_interpolant_misses_a_held_out_point_as_its_kernel_says():
+    u = np.linspace(-2, 2, 13)[:, None]
+    y = np.tanh(u[:, 0] - 0.3)
+    guess = Guess(np.eye(1), 0.5 * np.eye(1), "multiquadric", penalty=1e-10, variance=1e-10)
+    fit = polish(scatter(u, y), refine(scatter(u, y), guess, rounds=0, turn=False), turn=False)
+    features = fit.basis.features(u / 2, fit.basis.radials(u / 2))
+    precision = np.linalg.inv(features @ features.T + fit.guess.penalty * np.eye(13))
+    assert fit.leverage.max() > 1 - 1e-7
+    assert fit.held_out_residuals == pytest.approx(precision @ y / precision.diagonal(), rel=0.05)
+
+
+def test_the_fit_goes_on_if_the_solver_fails(monkeypatch):
+    import cvxpy
+
+    monkeypatch.setattr(cvxpy.Problem, "solve", Mock(side_effect=cvxpy.SolverError))
+    assert not dantzig_gradients(Measurements(np.ones((3, 4, 2)), np.ones(3), 0.1), 0).any()
 
 
 def test_dantzig_selector_recovers_rank_one_from_fewer_sums_than_unknowns():

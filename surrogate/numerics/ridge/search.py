@@ -123,7 +123,8 @@ class Search:
     def with_each_profile(self, fit: Projection) -> list[Projection]:
         """Gaussians suit an entire link, multiquadrics a steep one, and the Matérn a kink."""
         others = [profile for profile in PROFILES if profile != fit.guess.profile]
-        if fit.guess.profile == "gaussian" and fit.guess.variance <= RESOLVED**2:
+        exact = fit.guess.variance <= RESOLVED**2 and not self._strained(fit)
+        if fit.guess.profile == "gaussian" and exact:
             # No other profile betters a wide Gaussian that fits exactly.
             narrowness = np.linalg.norm(fit.guess.metric, 2)
             others = others[: int(np.searchsorted([0.6, 1.5], narrowness))]
@@ -131,15 +132,26 @@ class Search:
         best = min(fits, key=lambda fit: fit.deviance)
         slopes = gradient_directions(best.slopes)[1]
         suspect = (WEAK if best is fit else 3 * WEAK) * slopes[0]
-        if len(slopes) - 1 in self.ranks and slopes[-1] < suspect:
-            # The weak direction may only have made up for the wrong profile. A real one would
-            # leave a residual of about its own slope.
+        weak = slopes[-1] < suspect
+        if len(slopes) - 1 in self.ranks and (weak or self._strained(best)):
+            # The last direction may only have made up for the wrong profile. A real one would
+            # leave a residual of about its own slope, and at most runs, not only beside a kink.
             lower = self.with_each_profile(self.fit([_pruned(best)])[0])
             simpler = self.best(lower)
-            unreal = np.sqrt(simpler.guess.variance) < slopes[-1] / 3
+            unreal = weak and np.sqrt(simpler.guess.variance) < slopes[-1] / 3
+            limit = min(3 * self._usual_miss(best), slopes[-1] / 10)
+            unreal |= min(map(self._usual_miss, lower)) < limit
             if unreal or self.best([best, simpler]) is simpler:
                 return lower
         return fits
+
+    def _usual_miss(self, fit: Projection) -> float:
+        return float(np.median(np.abs(fit.held_out_residuals[~self.data.stepped])))
+
+    def _strained(self, fit: Projection) -> bool:
+        """Whether it spends most of the runs on parameters, and still misses those left out."""
+        spent = fit.leverage[~self.data.stepped].mean()
+        return bool(spent > 0.6 and self._usual_miss(fit) > RESOLVED)
 
     def _sample(self, rng: np.random.Generator, share: float = 1.0) -> Integers:
         """Rows for a kernel interpolant, whose cost is cubic in their number."""

@@ -25,6 +25,7 @@ USUAL_SCALE: dict[Profile, float] = {"gaussian": 0.4, "multiquadric": 0.3, "mate
 # would choose them, and they extrapolate badly.
 FLOOR = 1e-4
 PENALTIES = 10.0 ** np.arange(-13.5, 0, 0.125)  # values of λ to try, over the trace of Φ'Φ
+LEAST_UNFITTED = 1e-14  # of 1 - leverage, which an interpolant takes nearly to rounding
 ROUNDING = 1e-13  # the share of a sum of squares that normal equations cannot resolve
 
 
@@ -62,15 +63,12 @@ class Projection:
     coefficients: Vector
     deviance: float  # -2 log evidence, up to a constant: less is better
     residuals: Vector
+    held_out_residuals: Vector  # of the fit without that row
     leverage: Vector  # in the linearised model, so it counts the directions too
-    surprise: float  # squared errors over their stated variance, at the outermost runs left out
+    surprise: Vector  # the squared error around each row, over the posterior's variance there
     link_factor: Matrix  # F, where F F' is the covariance of the coefficients
     direction_variance: Matrix  # (k, k) the covariance of δ z at a random point z
     slopes: Matrix  # (n, k) the link's gradient with respect to A z at each point
-
-    @property
-    def held_out_residuals(self) -> Vector:
-        return self.residuals / np.maximum(1 - self.leverage, 1e-6)
 
 
 def refine(data: Differences, guess: Guess, rounds: int, turn: bool = True) -> Projection:
@@ -205,12 +203,14 @@ class _Round:
     def _unimitated(self) -> Matrix:
         return self.features - self.jacobian @ (self.inverse.T @ self.imitated)
 
+    def _joint_residuals(self) -> Vector:
+        return self.y - self.features @ self.joint - self.jacobian @ self.turning
+
     def metric_slope(self) -> Matrix:
         """The deviance's gradient in S, for M ← exp(S) M, over a rough measure of its curvature."""
         shrunk = self.spectrum + self.guess.penalty
-        residuals = self.y - self.features @ self.joint - self.jacobian @ self.turning
         by_feature = self._unimitated() @ ((self.modes / shrunk) @ self.modes.T)
-        by_feature -= np.outer(residuals / self.guess.variance, self.joint)
+        by_feature -= np.outer(self._joint_residuals() / self.guess.variance, self.joint)
         by_point = self.basis.gradient(self.u, self.values, self.data.transposed(by_feature))
         half = by_point.T @ self.u + (self.axes * self.log_scales) @ self.axes.T
         if self.guess.profile == "matern":  # it stays wide, to extrapolate in straight lines
@@ -233,22 +233,35 @@ class _Round:
         metric = (axes * np.exp(np.clip(changes, -0.35, 0.35))) @ axes.T @ guess.metric
         return replace(guess, directions=directions, metric=metric)
 
-    def _surprise(self, hat_root: Matrix, residuals: Vector) -> float:
-        """Leaves out the outermost runs together, since most of the error is in extrapolating."""
+    def _surprise(self, hat_root: Matrix, leverage: Vector) -> Vector:
+        """Each row's held-out residual, squared, over the variance that the posterior gives it.
+
+        The posterior is as sure beside a kink as anywhere, and only the runs there can correct it.
+        """
+        residuals = self._joint_residuals() / np.sqrt(self.variance)
+        each = residuals**2 / (1 - leverage)
+        # Extrapolation makes much of the error. Leaving out the outermost runs together tests it.
         apart = np.flatnonzero(~self.data.stepped)
         radius = np.linalg.norm(self.data.z[apart] @ self.guess.directions.T, axis=1)
         outer = apart[np.argsort(-radius)[: min(len(apart) // 4, 5 * self.guess.rank)]]
-        kept = (1 + 1e-9) * np.eye(len(outer)) - hat_root[outer] @ hat_root[outer].T
-        shares, modes = np.linalg.eigh(kept)
-        shares = np.maximum(shares, 1e-9)
-        return float(np.sum((residuals[outer] @ modes / shares) ** 2) / np.sum(1 / shares))
+        shares, modes = np.linalg.eigh(np.eye(len(outer)) - hat_root[outer] @ hat_root[outer].T)
+        shares = np.maximum(shares, LEAST_UNFITTED)
+        together = np.sum((residuals[outer] @ modes / shares) ** 2) / np.sum(1 / shares)
+        together = max(together, np.average(each[apart], weights=1 / (1 - leverage[apart])))
+        # The length scales were chosen to suit these very runs, which flatters an interpolant.
+        surprise: Vector = each * (1 + leverage)
+        # A few lucky runs are weak grounds to claim less, so go only half way.
+        surprise[outer] = np.maximum(each[outer], max(together, np.sqrt(together), 0.1))
+        return surprise
 
     def finished(self) -> Projection:
         guess = replace(self.guess, variance=self.variance)
         root = self.modes / np.sqrt(self.spectrum + guess.penalty)
         hat_root = np.hstack([self.jacobian @ self.inverse.T, self._unimitated() @ root])
-        leverage = np.einsum("ij,ij->i", hat_root, hat_root)
-        residuals = self.y - self.features @ self.coefficients
+        leverage = np.minimum(np.vecdot(hat_root, hat_root), 1 - LEAST_UNFITTED)
+        # Leaving a row out magnifies its residual in the linearised model, to which `leverage`
+        # belongs, and not the part that one more step would remove.
+        residuals, joint = self.y - self.features @ self.coefficients, self._joint_residuals()
         direction_variance = np.zeros((guess.rank, guess.rank))
         if self.jacobian.any():
             factor = np.vstack([self.inverse, (self.imitated @ root).T @ self.inverse])
@@ -262,8 +275,9 @@ class _Round:
             coefficients=self.coefficients,
             deviance=self.deviance,
             residuals=residuals,
-            surprise=self._surprise(hat_root, residuals) / guess.variance,
-            leverage=np.minimum(leverage, 1),
+            held_out_residuals=residuals + joint * leverage / (1 - leverage),
+            surprise=self._surprise(hat_root, leverage),
+            leverage=leverage,
             link_factor=np.sqrt(guess.variance) * root,
             direction_variance=direction_variance,
             slopes=self.basis.gradient(self.u, self.values, self.coefficients) @ guess.metric,
