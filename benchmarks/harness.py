@@ -3,6 +3,7 @@
 import resource
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,11 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     start = time.process_time()
     answer = work(*arguments)
     return time.process_time() - start, answer
+
+
+def least_time(work: Callable[[], Any], calls: int = 1, repeats: int = 3) -> float:
+    """The CPU seconds of one call: the best of `repeats` means, each over `calls`."""
+    return min(timeit.repeat(work, timer=time.process_time, number=calls, repeat=repeats)) / calls
 
 
 def peak_megabytes() -> float:

@@ -174,3 +174,10 @@ UNTOUCHED = [
     published("SobolG", input_dimension=5),
 ]
 PROBLEMS = {problem.name: problem for problem in CORE + TUNING + UNTOUCHED}
+
+_AXES = np.linalg.qr(np.random.default_rng(0).normal(size=(50, 2)))[0].T
+HIDDEN = _named(
+    lambda x: np.sin(2 * x @ _AXES[0]) + np.tanh(x @ _AXES[1]) * (1 + x @ _AXES[0]),
+    *[between(-1, 1)] * 50,
+    name="hidden rank 2",
+)

@@ -1,115 +1,114 @@
-"""The Gaussian process's speed beside scikit-learn and SMT, and default builds at their limits.
+"""The Gaussian process's speed beside scikit-learn and SMT, in CPU seconds.
 
-python -m benchmarks.process_speed fit|build|large|hidden|tolerance
+python -m benchmarks.process_speed [fit | survey | whole_build]
 """
 
-import resource
-import sys
-import tempfile
-import time
+import multiprocessing
 import warnings
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
 
 import surrogate as sg
-from benchmarks.problems import CORE, PROBLEMS, UNTOUCHED, Problem, between, relative_error
-from benchmarks.run_peers import kriging, scikit_kernel, standardiser
-from surrogate.inputs import Inputs
-from surrogate.models.base import FitContext, Observations
+from benchmarks.harness import QUIET, least_time, run_parts, timed
+from benchmarks.problems import HIDDEN, PROBLEMS, Problem, relative_error
+from benchmarks.run_peers import kriging, scikit_kernel, sobol_points, standardiser
 
-AXES = np.linalg.qr(np.random.default_rng(0).normal(size=(50, 2)))[0].T
-HIDDEN = Problem(
-    "hidden rank 2",
-    lambda x: np.sin(2 * x @ AXES[0]) + np.tanh(x @ AXES[1]) * (1 + x @ AXES[0]),
-    {f"x{i}": between(-1, 1) for i in range(50)},
-)
-
-
-def timed(work: Callable[..., Any], *arguments: Any, repeats: int = 1) -> tuple[float, Any]:
-    start = time.process_time()
-    for _ in range(repeats):
-        answer = work(*arguments)
-    return (time.process_time() - start) / repeats, answer
+CASES = [
+    ("Franke1", 100),
+    ("Borehole", 100),
+    ("Welch20D", 100),
+    (HIDDEN.name, 300),
+    ("Piston", 500),
+    ("predator_prey", 1000),
+    ("oscillator", 2000),
+]
+PATIENCE = 90  # seconds, after which a fit by SMT is stopped
 
 
-def build(problem: Problem, budget: int, **options: Any) -> Any:
-    quiet = {"executor": "inline", "store": False, "progress": False, "seed": 0}
-    return sg.build(problem.simulator, inputs=problem.inputs, budget=budget, **quiet | options)
+@dataclass
+class Measured:
+    fit: float
+    error: float
+    many_points: float = np.nan
+    one_point: float = np.nan
 
 
-def true_error(model: Any, problem: Problem) -> float:
-    points, truth = problem.test_set()
-    return relative_error(model.predict(points), truth)
+def ours(problem: Problem, x, y):
+    table = dict(zip(problem.inputs, x.T, strict=True), y=y)
+    fit = partial(sg.fit, table, problem.inputs, ["y"], model="gaussian-process", quiet=True)
+    return fit, lambda fitted: fitted.predict, lambda points: points
+
+
+def scikit_learn(problem: Problem, x, y):
+    scale, kernel = standardiser(problem), scikit_kernel(x.shape[1], np.inf)
+    fit = partial(GaussianProcessRegressor(kernel, normalize_y=True).fit, scale(x), y)
+    return fit, lambda fitted: fitted.predict, scale
+
+
+def smt(problem: Problem, x, y):
+    scale = standardiser(problem)
+    return partial(kriging, scale(x), y), lambda fitted: fitted.predict_values, scale
+
+
+def measure(tool, name: str, runs: int, predictions: bool = False) -> Measured:
+    """A tool gives its fit, that fit's way to predict, and the points in the form that it takes."""
+    problem = PROBLEMS.get(name, HIDDEN)
+    x, (fresh, truth) = sobol_points(problem, runs, 0), problem.test_set()
+    fit, predictor, prepare = tool(problem, x, problem.function(x))
+    seconds, fitted = min((timed(fit) for _ in range(3 if runs <= 100 else 1)), key=lambda t: t[0])
+    predict = predictor(fitted)
+    measured = Measured(seconds, relative_error(np.ravel(predict(prepare(fresh))), truth))
+    if predictions:
+        many = prepare(problem.from_unit_cube(np.random.default_rng(0).random((10**5, x.shape[1]))))
+        # All at once would take the peers gigabytes.
+        measured.many_points = sum(timed(predict, block)[0] for block in np.split(many, 20))
+        measured.one_point = 1e6 * least_time(partial(predict, many[:1]), calls=300)
+    return measured
 
 
 def fit() -> None:
+    print("Ours / scikit-learn / SMT")
     print("| Problem | Inputs | Runs | Fit, s | Error | 100,000 points, s | One point, µs |")
-    cases = [("Franke1", 100), ("Borehole", 100), ("Piston", 500), ("", 300), ("oscillator", 2000)]
-    for name, n in cases:
-        problem = PROBLEMS.get(name, HIDDEN)
-        inputs, scale, d = Inputs.of(problem.inputs), standardiser(problem), len(problem.inputs)
-        x, many = inputs.sobol(n, 0), inputs.sample(100_000, np.random.default_rng(0))
-        y, (fresh, truth), repeats = problem.function(x), problem.test_set(), 1 + 400 // n
-        data, peer = Observations.of(inputs, x, y), scikit_kernel(d, np.inf)
-        sg.GaussianProcess().fit(Observations.of(inputs, x[:50], y[:50]), FitContext())  # imports
-        ours, model = timed(sg.GaussianProcess().fit, data, FitContext(), repeats=repeats)
-        regressor = GaussianProcessRegressor(peer, normalize_y=True)
-        theirs, _ = timed(regressor.fit, scale(x), y, repeats=repeats)
-        errors = true_error(model, problem), relative_error(regressor.predict(scale(fresh)), truth)
-        blocks = np.split(scale(many), 10)  # all at once would take gigabytes
-        bulk = timed(model.predict, many)[0], sum(timed(regressor.predict, b)[0] for b in blocks)
-        one = [1e6 * timed(m.predict, many[:1], repeats=1000)[0] for m in (model, regressor)]
-        pairs = " | ".join(f"{a:.3g} / {b:.3g}" for a, b in [(ours, theirs), errors, bulk, one])
-        print(f"| {problem.name} | {d} | {n} | {pairs} |", flush=True)
+    for name, runs in CASES:
+        measure(ours, name, 50)  # imports
+        rows = [measure(tool, name, runs, True) for tool in (ours, scikit_learn)]
+        with multiprocessing.Pool(1) as pool:
+            try:
+                rows.append(pool.apply_async(measure, (smt, name, runs, True)).get(PATIENCE))
+            except multiprocessing.TimeoutError:
+                print(f"SMT was stopped after {PATIENCE} s.")
+        cells = [" / ".join(f"{vars(row)[key]:.3g}" for row in rows) for key in vars(rows[0])]
+        inputs = len(PROBLEMS.get(name, HIDDEN).inputs)
+        print(f"| {name} | {inputs} | {runs} | {' | '.join(cells)} |", flush=True)
+
+
+def survey() -> None:
+    """Fits to every problem, beside scikit-learn's."""
+    print("| Runs | Speed | Error | Twice as fast | Error over 1.1 times theirs |")
+    measure(ours, "Franke1", 50)
+    for runs in (100, 300, 600):
+        pairs = [[measure(tool, name, runs) for tool in (ours, scikit_learn)] for name in PROBLEMS]
+        speed, error = np.transpose([(b.fit / a.fit, a.error / b.error) for a, b in pairs])
+        means = " | ".join(f"{np.exp(np.mean(np.log(r))):.2f}" for r in (speed, error))
+        counts = f"{np.sum(speed >= 2)} of {len(pairs)} | {np.sum(error > 1.1)}, worst"
+        print(f"| {runs} | {means} | {counts} {error.max():.2f} |", flush=True)
+        print(f"Where under twice as fast, the errors are {np.sort(error[speed < 2]).round(2)}.")
 
 
 def whole_build() -> None:
     print("| Problem | Inputs | Whole build, s | One SMT fit, s |")
-    build(CORE[0], 20)  # imports
-    for problem in (PROBLEMS[name] for name in ("Franke1", "Ishigami", "OTLCircuit")):
+    for name in ("Franke1", "surface_reaction", "Ishigami", "OTLCircuit"):
+        problem = PROBLEMS[name]
+        build = partial(sg.build, problem.simulator, problem.inputs, batch=8, **QUIET)
+        build(budget=20)  # imports
         points, values = problem.test_set(256)
-        ours, theirs = (
-            timed(lambda p: build(p, 256, batch=8), problem),
-            timed(kriging, points, values),
-        )
-        print(
-            f"| {problem.name} | {points.shape[1]} | {ours[0]:.1f} | {theirs[0]:.1f} |", flush=True
-        )
-
-
-def large() -> None:
-    """One study, extended twice."""
-    print("| Runs | Error | Stated | Seconds for these runs | Peak memory, GB |")
-    problem = PROBLEMS["forced_oscillator"]
-    with tempfile.TemporaryDirectory() as folder:
-        for budget in (2000, 5000, 10_000):
-            seconds, result = timed(partial(build, problem, budget, store=f"{folder}/large.zarr"))
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-            errors = f"{true_error(result, problem):.2g} | {result.error:.2g}"
-            print(f"| {budget} | {errors} | {seconds:.0f} | {peak:.1f} |", flush=True)
-
-
-def hidden() -> None:
-    seconds, result = timed(lambda: build(HIDDEN, 400, tolerance=0.02))
-    print(f"{result}\nTrue error {true_error(result, HIDDEN):.2g}, in {seconds:.0f} s.")
-
-
-def tolerance() -> None:
-    overshoots = []
-    for seed, wanted in enumerate((0.05, 0.01)):
-        for problem in CORE + UNTOUCHED:
-            result = build(problem, 128, tolerance=wanted, seed=seed, batch=8)
-            if result.stop_reason == "tolerance":
-                overshoots.append(true_error(result, problem) / wanted)
-                print(problem.name, wanted, result.runs.sizes["run"], f"{overshoots[-1]:.2f}")
-    print(f"{np.sum(np.array(overshoots) <= 1.25)} of {len(overshoots)} within 1.25 tolerances")
+        times = timed(partial(build, budget=256))[0], timed(kriging, points, values)[0]
+        print(f"| {name} | {points.shape[1]} | {times[0]:.1f} | {times[1]:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tasks = {"fit": fit, "build": whole_build, "large": large, "hidden": hidden}
-    (tasks | {"tolerance": tolerance})[sys.argv[1]]()
+    run_parts(fit, survey, whole_build)

@@ -8,7 +8,6 @@ With no argument it runs them all. `peers` calls the benchmarks of the single me
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 import tracemalloc
 from functools import partial
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import surrogate as sg
-from benchmarks.harness import QUIET, run_parts
+from benchmarks.harness import QUIET, least_time, run_parts
 from surrogate.export.c import to_c
 from surrogate.report.page import write_report
 
@@ -30,7 +29,7 @@ executor = "inline"
 function = "benchmarks.speed:simulator"
 """
 PEER_BENCHMARKS = (
-    "process_speed fit",
+    "process_speed fit survey",
     "polynomials predictions",
     "ridges speed",
     "statistics_salib speed",
@@ -101,24 +100,42 @@ def imports() -> None:
 
 def predictions(runs: int = 200) -> None:
     """Through `result.predict`, with its checks, beside scikit-learn's process on the same runs."""
-    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
-
     x = np.random.default_rng(1).uniform(1, 2, (100_000, len(INPUTS)))
-    kernel = kernels.ConstantKernel() * kernels.Matern(np.ones(len(INPUTS)), nu=2.5)
-    peer = GaussianProcessRegressor(kernel, optimizer=None).fit(x[:runs], simulator(*x[:runs].T))
-    predictors = {"scikit-learn": peer.predict}
-    for model in ("auto", "gaussian-process", "polynomial", "ridge", "monomial"):
-        settings = {"model": model, "design": "sobol"}
-        predictors[model] = sg.build(simulator, INPUTS, budget=runs, **settings, **QUIET).predict
-    print("| Model | 100,000 points, s | Peak memory, MB | One point, µs |")
-    for name, predict in predictors.items():
-        many = min(timeit.repeat(partial(predict, x), timer=time.process_time, number=1, repeat=3))
-        one = min(timeit.repeat(partial(predict, x[:1]), timer=time.process_time, number=500))
+    results = {
+        model: sg.build(simulator, INPUTS, budget=runs, model=model, design="sobol", **QUIET)
+        for model in ("auto", "gaussian-process", "ridge", "polynomial", "monomial")
+    }
+    terms = [t for m in results["auto"].model().chosen.members for t in m.kernel.terms[2:]]
+    peers = {
+        "one RBF kernel": ["gaussian"],
+        f"the {len(terms)} kernels of auto": [term.shape for term in terms],
+    }
+    predictors = {name: (result.predict, result.interval) for name, result in results.items()}
+    for name, shapes in peers.items():
+        peer = scikit_process(shapes).fit(x[:runs], simulator(*x[:runs].T))
+        predictors[f"scikit-learn, {name}"] = peer.predict, partial(peer.predict, return_std=True)
+    print("| Model | 100,000 points, s | With intervals, s | Peak memory, MB | One point, µs |")
+    for name, (predict, interval) in predictors.items():
+        times = " | ".join(f"{least_time(partial(f, x)):.3f}" for f in (predict, interval))
+        one = 1e6 * least_time(partial(predict, x[:1]), calls=500)
         tracemalloc.start()
         predict(x)
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-        print(f"| {name} | {many:.3f} | {peak:.0f} | {one / 500 * 1e6:.0f} |", flush=True)
+        print(f"| {name} | {times} | {peak:.0f} | {one:.0f} |", flush=True)
+
+
+def scikit_process(shapes):
+    """With a sum of kernels that is not tuned, since that has no bearing on a prediction's time."""
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    kinds = {
+        "gaussian": kernels.RBF,
+        "matern52": partial(kernels.Matern, nu=2.5),
+        "matern32": partial(kernels.Matern, nu=1.5),
+    }
+    first, *others = (1.0 * kinds[shape](np.ones(len(INPUTS))) for shape in shapes)
+    return GaussianProcessRegressor(sum(others, first), alpha=1e-8, optimizer=None)
 
 
 def peers() -> None:

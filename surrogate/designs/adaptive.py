@@ -11,7 +11,7 @@ from surrogate.arrays import Matrix
 from surrogate.designs.base import Batch, Design, StudyState
 from surrogate.inputs import Inputs
 from surrogate.models.auto import process_of
-from surrogate.models.base import FitContext, Observations
+from surrogate.models.base import FitContext
 from surrogate.models.gaussian_process import FEWEST_POINTS, GaussianProcess
 from surrogate.models.process_fitted import FittedProcess
 from surrogate.numerics.groups import equal_rows, new_rows
@@ -50,8 +50,7 @@ def _guide(state: StudyState) -> FittedProcess | None:
     """The study's own Gaussian process, or a quick one if its model is of another kind."""
     if (process := process_of(state.fitted)) is not None or state.fitted is None:
         return process
-    done = state.runs.done
-    data = Observations.of(state.inputs, state.runs.points[done], state.values[done])
+    data = state.observations
     if len(data.y) < FEWEST_POINTS or np.ptp(data.y) == 0:
         return None
     return GaussianProcess().fit(data, FitContext(effort="update", seed=state.seed))
