@@ -9,7 +9,7 @@ import numpy as np
 from surrogate.errors import InputError
 from surrogate.models.auto import FittedAuto
 from surrogate.models.constant import ENOUGH_POINTS
-from surrogate.models.monomial import FittedMonomial
+from surrogate.models.monomial_fitted import FittedMonomial
 from surrogate.models.outputs import ENOUGH_POINTS_IF_NOTHING_VARIES, FittedOutput, Surrogate
 from surrogate.models.ridge_fitted import FittedRidge
 from surrogate.runs import MOST_RUNS

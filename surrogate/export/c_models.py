@@ -12,7 +12,7 @@ from surrogate.export.c_source import Source
 from surrogate.models.auto import FittedAuto
 from surrogate.models.base import FittedModel
 from surrogate.models.constant import FittedConstant
-from surrogate.models.monomial import FittedMonomial
+from surrogate.models.monomial_fitted import FittedMonomial
 from surrogate.models.polynomial_fitted import FittedPolynomial
 from surrogate.models.process_encoding import FARTHEST, TINY
 from surrogate.models.process_fitted import FittedProcess

@@ -7,7 +7,6 @@ logarithms are much less alike than the inputs themselves.
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
@@ -15,83 +14,14 @@ from scipy.special import chdtri
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
-from surrogate.models.base import FitContext, FittedModel, Model, Observations
-from surrogate.numerics.blocks import in_blocks
+from surrogate.models.base import FitContext, Model, Observations
+from surrogate.models.monomial_fitted import FittedMonomial, log_sizes, signed_power, with_ones
 from surrogate.numerics.few_columns import few_columns
-from surrogate.numerics.power_law import PowerLaw, patterned_share
+from surrogate.numerics.power_law import PowerLaw, neighbourly_share, patterned_share
 
-BLOCK = 4096  # points at a time
 FEWEST_POINTS = 4
 POOR = 0.3  # residuals above this share of the output's standard deviation may hide anything
 MOST_SIGNS = 10  # factors that change sign, for which every choice of odd and even is tried
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FittedMonomial(FittedModel):
-    """y = coefficient * product of |x_j|^exponents[j], times the sign of each x_j that is `odd`."""
-
-    coefficient: float
-    exponents: Vector  # (d,)
-    odd: Mask  # (d,)
-    formula: str
-    # The variance of a prediction f is f^2 g' covariance g + misfit^2 (f^2 + floor^2), where g is
-    # 1, and then log|x_j| - centre[j] for each factor.
-    centre: Vector
-    covariance: Matrix
-    misfit: float
-    floor: float
-    suits: bool
-
-    @cached_property
-    def factors(self) -> Integers:
-        """The columns that the output depends on."""
-        return np.flatnonzero((self.exponents != 0) | self.odd)
-
-    def predict(self, x: Matrix) -> Vector:
-        return in_blocks(self._predict, x, BLOCK)
-
-    def gradient(self, x: Matrix) -> Matrix:
-        return in_blocks(self._gradient, x, BLOCK // (1 + x.shape[1] // 16))
-
-    def spread(self, x: Matrix) -> Vector:
-        return in_blocks(self._spread, x, BLOCK)
-
-    def describe(self) -> str:
-        used = f"{len(self.factors)} of {len(self.exponents):,} inputs"
-        return f"A monomial, {self.formula}, in {used}."
-
-    def advice(self) -> str | None:
-        if self.suits:
-            return None
-        return (
-            "The runs do not follow one product of powers of the inputs, or are too few to show "
-            'which. Try model="auto": the same runs can be fitted again.'
-        )
-
-    def _powers(self, x: Matrix) -> Matrix:
-        factors = self.factors
-        return _power(x[:, factors], self.exponents[factors], self.odd[factors])
-
-    def _predict(self, x: Matrix) -> Vector:
-        return np.asarray(self._powers(x).prod(axis=1, initial=self.coefficient))
-
-    def _gradient(self, x: Matrix) -> Matrix:
-        factors, powers = self.factors, self._powers(x)
-        exponents = self.exponents[factors]
-        # The product of the other factors. Dividing y by this one would fail where it is 0.
-        others = np.full(powers.shape, self.coefficient)
-        others[:, 1:] *= powers[:, :-1].cumprod(axis=1)
-        others[:, :-1] *= powers[:, :0:-1].cumprod(axis=1)[:, ::-1]
-        lowered = _power(x[:, factors], exponents - (exponents != 0), ~self.odd[factors])
-        gradient = np.zeros(x.shape)
-        gradient[:, factors] = exponents * lowered * others
-        return gradient
-
-    def _spread(self, x: Matrix) -> Vector:
-        values = self._predict(x)
-        design = _design(_logs(x[:, self.factors]) - self.centre)
-        relative = np.sqrt(np.abs(np.einsum("ij,ij->i", design @ self.covariance, design)))
-        return np.asarray(np.hypot(values * relative, self.misfit * np.hypot(values, self.floor)))
 
 
 @dataclass(frozen=True)
@@ -128,7 +58,7 @@ class _Found:
 
 def _search(data: Observations) -> _Found:
     """The likelier of the monomials that relative noise and additive noise would each suggest."""
-    size, logs = np.abs(data.y), _logs(data.x)
+    size, logs = np.abs(data.y), log_sizes(data.x)
     if not size.any():
         size = np.ones(len(size))
     found = _candidate(data, logs, data.count * (size > 0).astype(float))
@@ -153,16 +83,16 @@ def _search(data: Observations) -> _Found:
 
 def _candidate(data: Observations, logs: Matrix, weight: Vector) -> _Found:
     rows = weight > 0
-    response = _logs(data.y)[rows]
+    response = log_sizes(data.y)[rows]
     usable = np.flatnonzero(~data.inputs.categorical & (data.x[rows] != 0).all(axis=0))
     factors = usable[few_columns(logs[rows][:, usable], response, weight[rows])]
     low, high = data.inputs.range
     while True:
         centre = logs[rows][:, factors].mean(axis=0)
-        design, root = _design(logs[:, factors] - centre), np.sqrt(weight[rows])
+        design, root = with_ones(logs[:, factors] - centre), np.sqrt(weight[rows])
         parameters = np.linalg.lstsq(design[rows] * root[:, None], response * root)[0].astype(float)
         odd, sign = _signs(data.x[:, factors], data.y, parameters[1:], weight)
-        signs = sign * _power(data.x[:, factors], np.zeros(1), odd).prod(axis=1)
+        signs = sign * signed_power(data.x[:, factors], np.zeros(1), odd).prod(axis=1)
         signs *= (data.x[:, factors] != 0).all(axis=1)
         free = np.ones(len(parameters), dtype=bool)
         fit = PowerLaw(design, signs, data.y, data.count.astype(float), parameters, 1.0, free)
@@ -222,6 +152,7 @@ def _assessed(data: Observations, found: _Found, unit: float) -> FittedMonomial:
         misfit=float(np.sqrt(share * fit.variance * np.mean(1 / fit.count))),
         floor=unit * fit.floor,
         suits=True,
+        repeated=data.noise is not None,
         held_out=data.y - missed,
         freedom=float(fit.free.sum()),
         rmse=0.0,
@@ -255,7 +186,8 @@ def _misfit_share(data: Observations, found: _Found, unit: float) -> float:
     patterns = np.hstack([plain, np.hstack([pairs, z, z**2]) * fit.jacobian[:, :1]])
     share = min(1.0, 1.2 * patterned_share(fit, patterns))
     if not freedom:
-        return share
+        factors_first = np.argsort(~np.isin(np.arange(z.shape[1]), found.factors), kind="stable")
+        return min(1.0, max(share, 1.3 * neighbourly_share(fit.residual, z[:, factors_first])))
     # Replicates bound the noise. Where the law is in doubt, only what they prove counts as noise.
     doubtful = found.poor and (share > 0 or not found.factors.size)
     return float(max(share, 1 - repeated / chdtri(freedom, 0.05 if doubtful else 0.98)))
@@ -274,18 +206,3 @@ def _formula(inputs: Inputs, coefficient: float, exponents: Vector, odd: Mask) -
         else:
             parts.append(name if exponent == 1 else f"{name}^{exponent:.6g}")
     return " * ".join(parts)
-
-
-def _power(x: Matrix, exponents: Vector, odd: Mask) -> Matrix:
-    with np.errstate(divide="ignore"):  # a negative power of 0 is truly infinite
-        magnitude = np.abs(x) ** exponents
-    return np.where(odd & (x < 0), -magnitude, magnitude)
-
-
-def _logs(x: Matrix) -> Matrix:
-    """log|x|, and 0 where x is: the product is 0 there, whatever the exponent."""
-    return np.log(np.where(x == 0, 1.0, np.abs(x)))
-
-
-def _design(logs: Matrix) -> Matrix:
-    return np.column_stack([np.ones(len(logs)), logs])

@@ -1,14 +1,18 @@
 """Least squares for f = sign * exp(a + logs @ exponents), under relative or additive noise."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
+from scipy.special import ndtri
 
 from surrogate.arrays import Mask, Matrix, Vector
 
 ROUNDING = 1e-14
 STEPS = 12
 DENOMINATORS = (1, 2, 3, 4)
+MOST_NEIGHBOURS = 1000  # points, among which residuals are compared
+MOST_ALONE, MOST_PAIRED = 50, 10  # columns, in which neighbours are sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,3 +132,22 @@ def patterned_share(fit: PowerLaw, patterns: Matrix) -> float:
         left = max(left - fall[best], 0.0)
         rest = rest - np.outer(rest[:, best], rest[:, best] @ rest / lengths[best])
     return 1 - left / start if start else 0.0
+
+
+def neighbourly_share(residual: Vector, z: Matrix) -> float:
+    """The correlation of residuals between neighbouring points (m, d), if it is beyond chance.
+
+    Noise has none, and any misfit that the points are close enough to follow has nearly 1. Few
+    points are close in many columns at once, so the first columns are tried alone and in pairs.
+    """
+    from scipy.spatial import KDTree
+
+    residual, z = residual[:MOST_NEIGHBOURS], z[:MOST_NEIGHBOURS, :MOST_ALONE]
+    z = z + 1e-9 * np.random.default_rng(0).standard_normal(z.shape)  # no ties with a point itself
+    columns = range(z.shape[1])
+    views = [*combinations(columns, 1), *combinations(columns[:MOST_PAIRED], 2)]
+    views += [tuple(columns[:count]) for count in range(3, min(len(columns), 8) + 1)]
+    nearest = (KDTree(z[:, view]).query(z[:, view], k=[2, 3])[1] for view in views)
+    alike = max(residual @ residual[rows].mean(axis=1) for rows in nearest) / (residual @ residual)
+    by_chance = -ndtri(0.005 / len(views)) * np.sqrt(0.9 / len(z))
+    return float(alike) if alike > by_chance else 0.0

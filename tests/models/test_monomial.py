@@ -100,6 +100,22 @@ def test_what_is_no_monomial_gets_a_true_error_and_advice(inputs, function, repe
     assert "auto" in model.advice()
 
 
+@pytest.mark.parametrize(
+    "ripple", [lambda x: np.sin(10 * x[:, 4]), lambda x: np.sin(3 * x[:, 0]) * np.cos(4 * x[:, 1])]
+)
+def test_a_ripple_on_a_law_is_not_taken_for_noise_in_a_table(ripple):
+    def function(x):
+        return law(x) * (1 + 0.03 * ripple(x))
+
+    model = fit(POSITIVE, function, 100, repeat=False)
+    assert 0.6 < model.error / true_error(model, POSITIVE, function) < 1.7
+
+
+def test_noise_that_no_replicate_confirms_is_named_as_an_assumption():
+    assert "taken for noise" in fit(POSITIVE, law, 60, relative=0.03, repeat=False).describe()
+    assert "noise" not in fit(POSITIVE, law, 60, relative=0.03).describe()
+
+
 def test_too_few_runs_are_refused_with_the_number_needed():
     with pytest.raises(TooFewRunsError, match="4 different points"):
         fit(POSITIVE, law, 3)
