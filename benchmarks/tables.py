@@ -1,6 +1,6 @@
 """Reading users' files: `python -m benchmarks.tables [PART ...]`.
 
-The parts are fitting, reading, refusals, gaps and estimator. Times are of the CPU.
+The parts are fitting, reading, predicting, refusals, gaps and estimator. Times are of the CPU.
 """
 
 import io
@@ -21,6 +21,7 @@ import pandas as pd
 import surrogate as sg
 from benchmarks.harness import peak_megabytes, run_parts, timed
 from surrogate.arrays import Matrix, Vector
+from surrogate.export.table_files import Variable, write_delimited
 from surrogate.inputs import Inputs
 from surrogate.tables.points import points_of
 from surrogate.tables.runs import read_runs
@@ -48,6 +49,33 @@ def reading() -> None:
             ours = partial(points_of, inputs, name), partial(read_runs, name, inputs, "y")
             times = [min(timed(w)[0] for _ in "12") for w in (*ours, partial(peer, name))]
             print(f"| {name} | {rows:,} |", *(f"{t:.3f} s |" for t in times), flush=True)
+
+
+def predicting() -> None:
+    """The whole command with a cheap model, beside pandas only reading and writing the same."""
+    rng, names = np.random.default_rng(0), list("abcde")
+    x, model = rng.random((60, 5)), sg.Polynomial(degree=2)
+    sg.fit(x, dict.fromkeys(names, (0, 1)), _response(x), model=model, store="s.zarr", quiet=True)
+    print("| Rows | CSV | with labels | NetCDF | JSON | pandas |\n|--:|--:|--:|--:|--:|--:|")
+    for rows in (1, 100_000, 1_000_000):
+        columns = dict(zip(names, rng.random((5, rows)), strict=True))
+        labels = {"id": np.arange(rows), "part": np.resize(["p1", "p2", "p3"], rows)}
+        for name, table in {"plain.csv": columns, "labels.csv": labels | columns}.items():
+            with Path(name).open("w") as file:
+                write_delimited({key: Variable(cells) for key, cells in table.items()}, file)
+        jobs = "labels.csv -o out.csv", "plain.csv -o out.nc", "plain.csv --json"
+        times = []
+        for job in ("plain.csv -o out.csv", *jobs):
+            code, seconds, said = _command(["predict", "s.zarr", *job.split()])
+            assert code == 0, said
+            times.append(seconds)
+        times.append(timed(_through_pandas)[0])
+        print(f"| {rows:,} |", *(f"{t:.1f} s |" for t in times), flush=True)
+
+
+def _through_pandas() -> None:
+    frame = pd.read_csv("plain.csv")
+    frame.assign(y=frame.a, y_low=frame.b, y_high=frame.c, outside=False).to_csv("peer.csv")
 
 
 def fitting() -> None:
@@ -112,18 +140,23 @@ def _cap() -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (TIME_CAP, TIME_CAP))
 
 
+def _command(words: list[str]) -> tuple[int, float, str]:
+    """Its exit code, CPU time and last message, under the caps."""
+    command = [sys.executable, "-m", "surrogate", *words]
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, preexec_fn=_cap, **streams) as child:
+        said = child.stderr.read().decode().strip().rpartition("\n")[2]
+        _, status, used = os.wait4(child.pid, 0)
+    return os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, said
+
+
 def refusals() -> None:
     """The command on bad files, under caps on memory and time. Each must exit with 2."""
     for name, content in _bad_files():
         Path(name).write_bytes(content)
         del content
         words = ["build", name] if name.endswith(".toml") else ["fit", name, "--output", "y"]
-        command = [sys.executable, "-m", "surrogate", *words]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=_cap) as child:
-            assert child.stderr is not None
-            said = child.stderr.read().decode().strip().rpartition("\n")[2]
-            _, status, used = os.wait4(child.pid, 0)
-        code, seconds = os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime
+        code, seconds, said = _command(words)
         print(f"{name:27} exit {code}  {seconds:4.1f} s  {said[:110]}", flush=True)
         Path(name).unlink()
 
@@ -175,4 +208,4 @@ def estimator() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        run_parts(fitting, reading, refusals, gaps, estimator)
+        run_parts(fitting, reading, predicting, refusals, gaps, estimator)

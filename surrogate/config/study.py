@@ -1,19 +1,19 @@
 """The form of a study file. The classes that it names check their own values."""
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surrogate.config.document import at, construct, read_toml, with_known_keys
 from surrogate.config.inputs import pairs_in, variables_in
-from surrogate.errors import InputError, nearest_name, path_of, quoted, suggestion
+from surrogate.errors import InputError, joined, nearest_name, path_of, quoted, suggestion
 from surrogate.inputs import Inputs
 from surrogate.simulators.base import Simulator
-from surrogate.simulators.catalogue import as_simulator
-from surrogate.simulators.function import Function
+from surrogate.simulators.catalogue import KINDS, as_simulator
 
 _AS_WRITTEN = ("budget", "tolerance", "workers", "batch", "seed", "replicates", "executor")
 _NUMBER = Field(None, description="a number, without quotes")
@@ -144,32 +144,18 @@ def _simulator(file: StudyFile, folder: Path) -> dict[str, Any]:
 
 
 def _simulator_of(table: dict[str, Any], folder: Path) -> Simulator:
-    kinds = ["function", "command", "url"]
-    match [key.lower() for key in table if key.lower() in kinds]:
-        case ["function"]:
-            reference = with_known_keys(table, ["function", "timeout"])["function"]
-            if not isinstance(reference, str):
-                raise InputError(
-                    f'function must be like "beam.py:name", and is {quoted(reference)}.'
-                )
-            return Function.from_reference(reference, folder)
-        case ["command"]:
-            from surrogate.simulators.command import Command
-
-            return construct(Command, table, base=folder)
-        case ["url"]:
-            from surrogate.simulators.umbridge import UMBridge
-
-            return construct(UMBridge, table)
-        case []:
-            for key in table:
-                if nearest_name(key[:100], kinds):
-                    hint = suggestion(key[:100], kinds)
-                    raise InputError(f"there is no key {quoted(key)}. {hint}")
-    raise InputError(
-        'give exactly one of function = "beam.py:deflection", command = "./solver" and '
-        'url = "http://localhost:4242".'
-    )
+    keys = [key.lower() for key in table if key.lower() in KINDS]
+    for key in [] if keys else table:
+        if nearest_name(key[:100], KINDS):
+            raise InputError(f"there is no key {quoted(key)}. {suggestion(key[:100], KINDS)}")
+    if len(keys) != 1:
+        raise InputError(
+            f'give exactly one of {joined(list(KINDS))}, as in function = "beam.py:deflection".'
+        )
+    kind: Callable[..., Simulator] = resolve_name(KINDS[keys[0]])
+    parameters = inspect.signature(kind).parameters
+    table = with_known_keys(table, [*parameters, "timeout"])
+    return construct(kind, table, **({"base": folder} if "base" in parameters else {}))
 
 
 def _refuse_strays(section: str, table: Collection[str], but: Collection[str] = ()) -> None:

@@ -98,7 +98,7 @@ def _lines(block: NDArray[Any], separator: str) -> list[str]:
         return text[2:-2].replace(",", separator).split(f"]{separator}[")
     lines: list[str] = []
     writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator, lineterminator="")
-    writer.writerows(_cells(block, _inert).tolist())
+    writer.writerows(zip(*_cells(block, _inert).T.tolist(), strict=True))
     return lines
 
 

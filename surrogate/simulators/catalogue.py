@@ -1,4 +1,4 @@
-"""The simulators that are built by name, and what else may stand for a simulator."""
+"""Every kind of simulator, the built-in ones, and what else may stand for a simulator."""
 
 import reprlib
 from dataclasses import dataclass
@@ -10,6 +10,14 @@ from surrogate.simulators.base import Simulator
 from surrogate.simulators.function import Function
 from surrogate.simulators.oscillator import peak_displacement
 from surrogate.simulators.surface_reaction import coverage
+
+#: The key that marks each kind in a study file's [simulator], and what to call with that table.
+#: A parameter `base` gets the file's folder. Each is imported only when it is used.
+KINDS = {
+    "function": "surrogate.simulators.function:Function.from_reference",
+    "command": "surrogate.simulators.command:Command",
+    "url": "surrogate.simulators.umbridge:UMBridge",
+}
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,9 @@ class Function(Simulator):
         self._digest = code_digest(self._code.function)
 
     @classmethod
-    def from_reference(cls, reference: str, base_folder: Path | str = ".") -> Self:
+    def from_reference(cls, function: str, base: Path | str = ".") -> Self:
         """The function named by "beam.py:deflection" or "package.module:name"."""
-        return cls(UserCode.from_reference(reference, Path(base_folder)))
+        return cls(UserCode.from_reference(function, Path(base)))
 
     @property
     def function(self) -> Callable[..., Any]:

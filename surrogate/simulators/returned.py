@@ -33,7 +33,8 @@ def named_arrays(returned: Any) -> tuple[dict[str, Array], dict[str, tuple[Axis,
         return {BARE_OUTPUT: np.array(returned, dtype=float)}, {}
     if returned is None:
         raise UnusableResultError("the simulator returned None. Is a return statement missing?")
-    outputs, axes = {}, {}
+    outputs: dict[str, Array] = {}
+    axes = {}
     for name, value in leaves(returned):
         if len(outputs) == MOST_OUTPUTS:
             raise UnusableResultError(

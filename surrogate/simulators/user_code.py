@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import cloudpickle
 
-from surrogate.errors import InputError, check_limit, path_of, suggestion
+from surrogate.errors import InputError, check_limit, path_of, quoted, suggestion
 from surrogate.simulators.base import cause_of
 from surrogate.simulators.source import digest, is_users_file
 
@@ -47,9 +47,9 @@ class UserCode:
     @classmethod
     def from_reference(cls, reference: str, base: Path) -> Self:
         place, _, name = str(reference).rpartition(":")
-        if not place or not name:
+        if not isinstance(reference, str) or not place or not name:
             raise InputError(
-                f'"{reference}" must name a file or module and a function in it, '
+                f"{quoted(reference)} must name a file or module and a function in it, "
                 'as in "beam.py:deflection" or "package.module:name".'
             )
         origin = Origin(reference, base.absolute(), None)

@@ -67,7 +67,7 @@ def _all_at_once(
     rows = data.count(b"\n", start, end) + 1
     marks = marks or ({"."} if separator == "," else set())
     full = data.count(separator.encode(), start) == rows * (width - 1)
-    if len(marks) != 1 or not full or rows > limits.MOST_ROWS:
+    if len(marks) != 1 or not full or rows > min(limits.MOST_ROWS, limits.MOST_CELLS // width):
         return None
     import pandas as pd
 
