@@ -4,6 +4,7 @@ import ast
 import dis
 import hashlib
 import linecache
+import re
 import site
 import sysconfig
 import warnings
@@ -33,9 +34,14 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
+def comes_with_python(path: str) -> bool:
+    """Whether `path` lies in Python itself, in the libraries installed there or in this package."""
+    return f"{path}/".startswith(_LIBRARIES)
+
+
 def is_users_file(path: str) -> bool:
-    """Whether `path` lies outside Python itself, installed libraries and this package."""
-    return not f"{path}/".startswith(_LIBRARIES)
+    """A cluster's modules add further folders of libraries, by PYTHONPATH."""
+    return not comes_with_python(path) and not re.search(r"/(site|dist)-packages(/|$)", path)
 
 
 def canonical(tree: Any) -> str:

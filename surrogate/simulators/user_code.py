@@ -12,7 +12,7 @@ import cloudpickle
 
 from surrogate.errors import InputError, check_limit, path_of, quoted, suggestion
 from surrogate.simulators.base import cause_of
-from surrogate.simulators.source import digest, is_users_file
+from surrogate.simulators.source import comes_with_python, digest, is_users_file
 
 MOST_BYTES = 16_000_000  # of a Python file, whose syntax tree takes 300 times that
 
@@ -75,7 +75,7 @@ class UserCode:
         state = vars(self) | {"_function": None}
         if self._function is not None:
             folders = [str(Path(folder).absolute()) for folder in sys.path]
-            state["_import_path"] = [folder for folder in folders if is_users_file(folder)]
+            state["_import_path"] = [folder for folder in folders if not comes_with_python(folder)]
             state["_packed"] = b"" if self._origin else self._pack()
         return state
 

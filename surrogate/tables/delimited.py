@@ -51,7 +51,7 @@ def _check_ending(data: bytes, separator: str, place: str) -> None:
     if len(cells) > 5 and all(map(readings, cells)):
         lengths = np.array([(len(c), len(c.partition("e")[2])) for c in cells])
         (last, last_exponent), (shortest, shortest_exponent) = lengths[-1], lengths[:-1].min(axis=0)
-        if max(2 * last, 6) < shortest or last_exponent < shortest_exponent:
+        if shortest > 6 and (2 * last < shortest or last_exponent < shortest_exponent):
             raise InputError(
                 f"{place} seems to be cut off: it ends in {quoted(cells[-1])}, below numbers like "
                 f"{quoted(cells[-2])}. Complete or remove the last row, and end it with a new line."

@@ -182,3 +182,16 @@ def test_a_generated_sum_of_many_terms_has_a_fingerprint(tmp_path):
         return Function.from_reference("sum.py:f", tmp_path).fingerprint()
 
     assert fingerprint(1) == fingerprint(1) != fingerprint(2)
+
+
+def test_a_library_on_the_import_path_is_not_the_users_code(tmp_path, monkeypatch):
+    library = tmp_path / "modules/site-packages/solver_library.py"
+    library.parent.mkdir(parents=True)
+    monkeypatch.syspath_prepend(library.parent)
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/uses.py").write_text("def f(a):\n    import solver_library\n    return a")
+    fingerprints = []
+    for version in "12":
+        library.write_text(f"VERSION = {version}\n")
+        fingerprints.append(Function.from_reference("study/uses.py:f", tmp_path).fingerprint())
+    assert fingerprints[0] == fingerprints[1]
