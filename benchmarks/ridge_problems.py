@@ -16,7 +16,7 @@ LINKS: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "E2": (2, lambda u: np.exp(-(u[0] ** 2) / 4 - u[1] ** 2 / 8)),
     "N3": (3, lambda u: np.sin(u[0]) + 0.5 * u[1] * u[2] + np.exp(0.3 * u[2])),
 }
-# Links that are not smooth. No setting was chosen on them.
+# Links that are not smooth. No constant was chosen on them.
 ROUGH: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "yield": (1, lambda u: np.minimum(u[0], 0.4 + 0.15 * u[0])),
     "backlash": (1, lambda u: u[0] - np.clip(u[0], -0.3, 0.6)),

@@ -1,7 +1,7 @@
 """Ridge functions f(x) = g(A x): many inputs that act through a few directions."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -136,7 +136,7 @@ class Ridge(Model):
                 )
                 known = [_resumed(previous, factor)]
             if afresh:
-                measured = partial(_measured_gradients, data, search.data, scaling)
+                measured = cache(partial(_measured_gradients, data, search.data, scaling))
                 rng = np.random.default_rng([context.seed, len(data.y)])
                 search, fits = search.explore(known, measured, context.effort == "thorough", rng)
             else:

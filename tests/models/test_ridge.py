@@ -76,6 +76,14 @@ def test_a_kink_between_few_link_points_is_in_the_stated_error(design):
     assert 0.7 < np.median(ratios) < 3
 
 
+def test_a_jump_gets_no_false_direction_from_a_stencil():
+    for problem in (Problem("jump", 12, seed) for seed in range(3)):
+        settings = QUIET | {"model": "ridge", "budget": 62, "seed": problem.seed}
+        result = sg.build(problem.simulator(), cube(12), **settings)
+        assert result.model().rank == 1
+        assert result.error > problem.error(result.predict) / 2
+
+
 @pytest.mark.parametrize("name", ["sphere", "half ridge", "six directions"])
 def test_what_is_no_ridge_gets_its_true_error_and_advice(name):
     problem = Problem(name, 50, 11)

@@ -55,6 +55,7 @@ class Differences:
     """Standardised points `z` (n, d) and values `y`, each the mean of `count` runs.
 
     `roughness` is the share of the error that differs between two runs however near they are.
+    `across` is the share that varies in every input, and not only along a ridge's directions.
     """
 
     z: Matrix
@@ -62,6 +63,7 @@ class Differences:
     count: Vector
     anchor: Integers
     roughness: float = 0.0
+    across: float = 1.0
 
     @cached_property
     def stepped(self) -> Mask:
@@ -76,7 +78,7 @@ class Differences:
     def smooth_variance(self) -> Vector:
         """The variance of each step's difference in a quadratic of variance 1 in all inputs."""
         steps = self.z[self._steps] - self.z[self.anchor[self._steps]]
-        variance: Vector = 2 * np.mean(steps**2, axis=1) + 1e-12
+        variance: Vector = 2 * self.across * np.mean(steps**2, axis=1) + 1e-12
         return variance
 
     @cached_property

@@ -50,7 +50,8 @@ class Search:
                 fits = [self.climb(fits, 2, rng)]
         search, fit = _with_fitted_roughness(self, self.best(fits))
         if fit.guess.variance < 0.3 and (thorough or not search.explains(fit)):
-            return search, search.with_each_profile(fit)
+            fits = search.with_each_profile(fit)
+            return search.as_measured(search.best(fits), measured_gradients) or (search, fits)
         return search, [fit]
 
     def fit(self, guesses: Sequence[Guess]) -> list[Projection]:
@@ -144,6 +145,28 @@ class Search:
             if unreal or self.best([best, simpler]) is simpler:
                 return lower
         return fits
+
+    def as_measured(
+        self, fit: Projection, measured_gradients: Callable[[], Matrix]
+    ) -> tuple["Search", list[Projection]] | None:
+        """Fits along a stencil's directions alone, if `fit` adds a weak one that its steps deny.
+
+        A tilt and a faint extra direction can part the runs either side of a jump. That fits them
+        better than the true directions do, and other points far worse.
+        """
+        slopes = gradient_directions(fit.slopes)[1]
+        strong = int(np.sum(slopes > 5 * WEAK * slopes[0]))
+        if strong == len(slopes) or strong not in self.ranks or not self._strained(fit):
+            return None
+        if not self.data.stepped.any() or len(gradients := measured_gradients()) != strong:
+            return None
+        start = [Guess.along(gradient_directions(gradients)[0])]
+        strict = replace(self, data=replace(self.data, across=1e-5, roughness=1e-9))
+        measured = strict.fit(start)[0]
+        # A free tilt always gains a little. Any real slope across the directions costs far more.
+        if measured.deviance > self.fit(start)[0].deviance + 20:
+            return None
+        return strict, strict.with_each_profile(measured)
 
     def _usual_miss(self, fit: Projection) -> float:
         return float(np.median(np.abs(fit.held_out_residuals[~self.data.stepped])))
