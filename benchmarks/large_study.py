@@ -4,11 +4,19 @@ python -m benchmarks.large_study
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
+from contextlib import closing
 from pathlib import Path
+
+import numpy as np
+
+import surrogate as sg
+from surrogate.designs.base import Batch
+from surrogate.store.store import DiskStore
+from surrogate.study.planner import Planner
 
 BUILD = """
 import json, resource, sys, time
@@ -26,18 +34,34 @@ print(json.dumps([time.perf_counter() - started, peak]))
 
 
 def status_seconds(folder: str) -> float:
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "surrogate", "status", "s.zarr"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - started
+    """CPU time, the least of three."""
+
+    def once() -> float:
+        before = sum(os.times()[2:4])
+        command = [sys.executable, "-m", "surrogate", "status", "s.zarr"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        return sum(os.times()[2:4]) - before
+
+    return min(once() for _ in range(3))
+
+
+def unfinished_status_seconds(folder: str) -> tuple[float, float]:
+    """With a run planned in the journal: while its writer holds the store, and after."""
+    path = Path(folder, "s.zarr")
+    with closing(DiskStore(path, sg.load(path).inputs, {})) as store:
+        Planner(store).plan(Batch.of(np.zeros((1, 3)), 0))
+        during = status_seconds(folder)
+    return during, status_seconds(folder)
 
 
 if __name__ == "__main__":
-    print("| Runs | Build, s | Driver's peak memory, MB | Files | `status`, s |\n|" + "---|" * 5)
+    print("| Runs | Build, s | Driver's peak memory, MB | Files |", end=" ")
+    print("`status`, s | during a build | after a kill |\n|" + "---|" * 7)
     for runs in (100, 10_000, 100_000):
         with tempfile.TemporaryDirectory() as folder:
             printed = subprocess.check_output([sys.executable, "-c", BUILD, str(runs)], cwd=folder)
             seconds, peak = json.loads(printed)
             files = sum(path.is_file() for path in Path(folder).rglob("*"))
-            status = min(status_seconds(folder) for _ in range(3))
-            print(f"| {runs:,} | {seconds:.1f} | {peak:.0f} | {files} | {status:.2f} |", flush=True)
+            times = status_seconds(folder), *unfinished_status_seconds(folder)
+            status = " | ".join(f"{time:.2f}" for time in times)
+            print(f"| {runs:,} | {seconds:.1f} | {peak:.0f} | {files} | {status} |", flush=True)

@@ -93,8 +93,8 @@ def configured(kind: str, given: object, classes: Mapping[str, type[S]]) -> S:
     name = settings.pop("name", None)
     if isinstance(name, type):
         name = next((key for key, option in classes.items() if option is name), name)
-    by_letters = {re.sub("[^a-z]", "", key): option for key, option in classes.items()}
-    chosen = by_letters.get(re.sub("[^a-z]", "", str(name).lower()))
+    by_letters = {re.sub("[^a-z0-9]", "", key): option for key, option in classes.items()}
+    chosen = by_letters.get(re.sub("[^a-z0-9]", "", str(name).lower()))
     if chosen is None:
         raise InputError(f'There is no {kind} "{name}". {suggestion(str(name), classes)}')
     known = list(inspect.signature(chosen).parameters)

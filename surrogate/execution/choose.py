@@ -67,11 +67,21 @@ def _pool(slurm: Slurm | None, run_cores: int, workers: int | None) -> Pool:
             "PATH. Start it on a login node, or give a number of workers (--workers 4) to make "
             "the runs on this machine."
         )
-    if workers is None:
-        from dask.system import CPU_COUNT
+    slots = expected_slots(None, workers, run_cores)
+    return Launched.local(whole_number("workers", slots, most=MOST_LOCAL_WORKERS))
 
-        return Launched.local(max(1, CPU_COUNT // run_cores))
-    return Launched.local(whole_number("workers", workers, most=MOST_LOCAL_WORKERS))
+
+def expected_slots(executor: object, workers: int | None, run_cores: int) -> int:
+    """How many runs would go at once, as far as the settings say. Starts nothing."""
+    if workers is not None and executor != "inline":
+        return whole_number("workers", workers)
+    if isinstance(executor, Slurm):
+        return executor.jobs * (executor.job_cores(run_cores) // run_cores)
+    if executor is not None:
+        return 1
+    from dask.system import CPU_COUNT
+
+    return min(max(int(CPU_COUNT) // run_cores, 1), MOST_LOCAL_WORKERS)
 
 
 def _remote(executor: object) -> Remote:

@@ -126,12 +126,14 @@ class JobPool(Pool):
         command = [*self._settings.python_module(WORKER), str(workers), label]
         folder, log = shlex.quote(str(self._logs)), shlex.quote(str(self._logs / f"{label}.log"))
         limits = " ".join(f"{name}={value}" for name, value in thread_limits(1).items())
-        return [
-            f"if [ -w {folder} ]; then exec >{log} 2>&1; fi",
-            *self._settings.setup,
-            f"{limits} exec {shlex.join(command)} <<'TICKET'",
-            f"{ticket.line()}TICKET",
-        ]
+        start = f"{limits} exec {shlex.join(command)}"
+        lines = [f"if [ -w {folder} ]; then exec >{log} 2>&1; fi", *self._settings.setup]
+        if self._settings.system == "slurm":  # it shows a script only to its owner
+            return [*lines, f"{start} <<'TICKET'", f"{ticket.line()}TICKET"]
+        # Other systems may show a script to every user. Only we can open the logs' folder.
+        file = self._logs / f"{label}.ticket"
+        file.write_text(ticket.line())
+        return [*lines, f"{start} <{shlex.quote(str(file))}"]
 
     def _look(self, now: float) -> None:
         try:
@@ -222,7 +224,7 @@ class Queue:
         return str(self._job.job_header)
 
     def submit(self, body: Sequence[str]) -> str:
-        """The new job's id. The script goes by standard input, since it holds the cluster's key."""
+        """The new job's id. The script goes by standard input, since it may hold the key."""
         script = "\n".join(["#!/usr/bin/env bash", self.header, *body, ""])
         command = shlex.split(self._job.submit_command) + ["--parsable"] * self._is_slurm
         answer = self._call(command, script)

@@ -52,7 +52,7 @@ class Remote:
 class Ticket:
     """How a worker finds the scheduler, and proves that it belongs to this build.
 
-    It reaches workers on their standard input: never by a command line or a shared file.
+    It reaches workers on their standard input: never by a command line, which all users can read.
     """
 
     host: str

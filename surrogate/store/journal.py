@@ -25,7 +25,7 @@ from surrogate.store.ledger import Change
 from surrogate.store.liveness import Heartbeat, file_clock, is_alive
 
 _CHANGE = re.compile(r"change-\d+")
-_OUTCOMES = re.compile(r"outcomes-\d+-\d+-\w+")
+_OUTCOMES = re.compile(r"outcomes-\d{1,7}-\d{1,7}-\w+")
 _MARK = re.compile(r"running-\w+")
 _OPENINGS = (b'{"class": "Change"', b'[{"class": "Outcome"')
 
@@ -60,10 +60,11 @@ class Journal:
 
     def recorded(self, indices: Sequence[int]) -> list[Outcome]:
         """Outcomes that these runs already have. Those that an executor still owes are kept."""
-        wanted, low, high = set(indices), min(indices), max(indices)
-        spans = {name: name.split("-") for name in self._names(_OUTCOMES)}
-        names = [n for n, span in spans.items() if int(span[1]) <= high and int(span[2]) >= low]
-        found = {o.index: o for entry in self._read(names).values() for o in entry}
+        wanted = set(indices)
+        files = self.outcomes(
+            [n for n, span in self.spans().items() if not wanted.isdisjoint(span)]
+        )
+        found = {outcome.index: outcome for entry in files.values() for outcome in entry}
         return [outcome for index, outcome in found.items() if index in wanted]
 
     @contextmanager
@@ -99,9 +100,14 @@ class Journal:
         entries = self._read(self._names(_CHANGE))
         return dict(sorted((int(name.split("-")[1]), entry) for name, entry in entries.items()))
 
-    def outcomes(self) -> dict[str, tuple[Outcome, ...]]:
-        """By the name of their file."""
-        return self._read(self._names(_OUTCOMES))
+    def outcomes(self, files: Sequence[str] | None = None) -> dict[str, tuple[Outcome, ...]]:
+        """By the name of their file: of these files, or of all."""
+        return self._read(self._names(_OUTCOMES) if files is None else files)
+
+    def spans(self) -> dict[str, range]:
+        """For each file of outcomes, a range that holds its runs' numbers. Reads none of them."""
+        parts = {name: name.split("-") for name in self._names(_OUTCOMES)}
+        return {name: range(int(low), int(high) + 1) for name, (_, low, high, _) in parts.items()}
 
     def forget(self, outcome_files: Sequence[str]) -> None:
         """Remove these, and every change, once the arrays hold them."""

@@ -1,5 +1,6 @@
 """A study's runs and documents, for the one process that may change them."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -44,15 +45,25 @@ class Store:
         if self.journal is None:
             return set()
         alive = self.journal.still_running()  # first, so that no run ends unseen in between
-        for outcomes in self.journal.outcomes().values():
-            Store.record(self, outcomes)
+        self._take_in(self.journal)
         return {index for index in alive if self.ledger.is_pending(index)}
 
     def save(self, in_flight: Collection[int] = ()) -> None:
         """Take in what workers have journalled, and write it all to the arrays."""
 
+    def reserve(self, size: int) -> None:
+        """Hold disk space for the runs in flight. Raises BuildError once they have used it."""
+
     def close(self) -> None:
         """Let another writer in."""
+
+    def _take_in(self, journal: Journal) -> dict[str, range]:
+        """Returns the journal's spans. Outcomes that came by the executor are not read again."""
+        spans = journal.spans()
+        news = [name for name, span in spans.items() if any(map(self.ledger.is_pending, span))]
+        for outcomes in journal.outcomes(news).values():
+            Store.record(self, outcomes)
+        return spans
 
 
 class DiskStore(Store):
@@ -81,7 +92,7 @@ class DiskStore(Store):
             raise
         own = {k: v for k, v in contents.documents.items() if k not in ("inputs", "axes")}
         super().__init__(contents.ledger, own)
-        self._changes = contents.changes
+        self._changes, self._reserved = contents.changes, 0
         self._writer = ArrayWriter(replace(contents.root, path=self.path), contents.documents)
         self._revised = any(change.revise for change in self.journal.changes().values())
 
@@ -101,21 +112,23 @@ class DiskStore(Store):
     def save(self, in_flight: Collection[int] = ()) -> None:
         with self._writing():
             self._lock.check()
-            files = self.journal.outcomes()
-            for outcomes in files.values():
-                super().record(outcomes)
+            files = self._take_in(self.journal)
             if self._revised:
                 self._writer.start_outputs_afresh(self.ledger)
             notes = _notes(self.ledger, self._changes, folded=files)
             self._writer.write(self.ledger, self.documents, notes)
             self.ledger.unsaved, self._revised = None, False
             # An executor that loses a worker looks here for the outcomes that it has yet to return.
-            owed = {name for name in files if any(o.index in in_flight for o in files[name])}
-            self.journal.forget([name for name in files if name not in owed])
+            owed = set(in_flight)
+            self.journal.forget([name for name, span in files.items() if owed.isdisjoint(span)])
 
     def reserve(self, size: int) -> None:
         with self._writing():
-            self.journal.reserve(size)
+            if self._reserved and not self.journal.has_reserve():
+                raise OSError(errno.ENOSPC, "a run has used the reserve")
+            if size > self._reserved:
+                self.journal.reserve(size)
+                self._reserved = size
 
     def close(self) -> None:
         with suppress(BuildError):  # the reserve of a build that took over is its own
@@ -123,19 +136,16 @@ class DiskStore(Store):
             self.journal.free_reserve()
         self._lock.release()
 
-    def disk_full(self) -> BuildError:
-        return BuildError(
-            f"The disk that holds {self.path} is full. Finished runs are kept: free some space, "
-            "then start the same build again to go on."
-        )
-
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             if error.errno in DISK_FULL:
-                raise self.disk_full() from error
+                raise BuildError(
+                    f"The disk that holds {self.path} is full. Finished runs are kept: free some "
+                    "space, then start the same build again to go on."
+                ) from error
             kind = BuildError if hasattr(self, "ledger") else InputError
             raise kind(f"{self.path} cannot be written: {error}.") from error
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from surrogate.designs.catalogue import as_design
-from surrogate.errors import InputError, whole_number
+from surrogate.errors import InputError, path_of, whole_number
 from surrogate.inputs import Inputs
 from surrogate.models.catalogue import as_model
 from surrogate.result.record import Settings
@@ -70,7 +70,7 @@ def store_path(store: StoreSetting, name: str) -> Path | None:
         return Path("surrogate-runs") / f"{stem}-{stamp}.zarr"
     if not isinstance(store, str | os.PathLike) or not os.fspath(store) or "://" in str(store):
         raise InputError(f"store must be a folder's path, or False to keep nothing: {store!r}.")
-    return Path(store).expanduser()
+    return path_of(store)
 
 
 def runs_folder(store: Path) -> Path:

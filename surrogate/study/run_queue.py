@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, nullcontext
 
 from surrogate.arrays import Mask, Matrix
 from surrogate.execution.base import Executor
-from surrogate.store.store import DiskStore
 from surrogate.study.planner import Planner
 from surrogate.study.watch import FIRST_FAILURES, FailureWatch
 
@@ -29,7 +28,6 @@ class RunQueue:
         self.run_seconds: float | None = None  # a moving average
         self.watch = FailureWatch(planner)
         self._next_save = time.monotonic() + _SAVE_EVERY
-        self._reserved = 0
 
     @property
     def unfinished(self) -> int:
@@ -37,7 +35,7 @@ class RunQueue:
 
     def feed(self, most: int | None = None) -> None:
         """Keep the executor full, with at most `most` runs in flight."""
-        self._reserve()
+        self._store.reserve(2**18 + self._executor.slots * (8192 + 3 * self._ledger.bytes_per_run))
         room = self._executor.capacity
         if not self.watch.has_worked:  # a broken simulator should cost few runs
             room = min(room, max(2 * self._executor.slots, FIRST_FAILURES))
@@ -93,14 +91,3 @@ class RunQueue:
         self._next_save = time.monotonic() + max(_SAVE_EVERY, 10 * (time.monotonic() - started))
         self.queue.extendleft(i for i in self.inherited - alive if self._ledger.is_pending(i))
         self.inherited &= alive
-
-    def _reserve(self) -> None:
-        """Raises BuildError if the disk is full, as it is once a run has had to use the reserve."""
-        if not isinstance(store := self._store, DiskStore):
-            return
-        if self._reserved and not store.journal.has_reserve():
-            raise store.disk_full()
-        size = 2**18 + self._executor.slots * (8192 + 3 * self._ledger.bytes_per_run)
-        if size > self._reserved:
-            store.reserve(size)
-            self._reserved = size

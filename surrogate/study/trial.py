@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Array
-from surrogate.errors import whole_number
-from surrogate.execution.choose import open_executor
+from surrogate.execution.choose import expected_slots, open_executor
 from surrogate.execution.duration import seconds, spoken
-from surrogate.execution.slurm import Slurm
 from surrogate.inputs import Inputs
 from surrogate.runs import Axis, Outcome, Request
 from surrogate.simulators.catalogue import as_simulator, inputs_and_budget
@@ -139,7 +137,7 @@ def make_trial(
     limit = None if timeout is None else seconds(timeout)
 
     ready = copy.copy(as_simulator(simulator))
-    slots = _slots(executor, workers, ready.cores)
+    slots = expected_slots(executor, workers, ready.cores)
     keeps_folders = isinstance(ready, Command) and ready.keep == "all" and store is not False
     if isinstance(ready, Command):
         ready.keep = "all"
@@ -157,19 +155,6 @@ def make_trial(
     program = ProgramRun.of(ready, request) if isinstance(ready, Command) else None
     slots = min(slots, settings.budget)
     return Trial(request, outcomes[0], program, settings.budget, slots, keeps_folders)
-
-
-def _slots(executor: Any, workers: int | None, cores: int) -> int:
-    """How many runs the build would make at once."""
-    if workers is not None and executor != "inline":
-        return whole_number("workers", workers)
-    if isinstance(executor, Slurm):
-        return executor.jobs * max((executor.cores or cores) // cores, 1)
-    if executor is not None:
-        return 1
-    from dask.system import CPU_COUNT
-
-    return max(int(CPU_COUNT) // cores, 1)
 
 
 def _brief(value: Any) -> str:

@@ -260,3 +260,20 @@ def test_the_users_dask_settings_do_not_end_the_builds_own_cluster(monkeypatch):
         assert executor.collect(1) == []
         rig.run(executor, "")
     assert rig.attempts(0) == rig.attempts(1)  # in the same process
+
+
+def test_a_queue_system_that_may_show_scripts_to_all_never_gets_the_key(monkeypatch):
+    commands = {
+        "bsub": "cat >job.sh; bash job.sh >/dev/null 2>&1 & echo Job $!",
+        "bkill": 'kill "$@"',
+    }
+    for name, body in commands.items():
+        Path(name).write_text(f"#!/bin/sh\n{body}\n")
+        Path(name).chmod(0o700)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    rig, queue = Rig(Path.cwd()), sg.Slurm(jobs=1, system="lsf", interface="lo")
+    with closing(open_executor(queue, rig.simulator, None, workers=None, timeout=None)) as executor:
+        assert rig.run(executor, "")[0].cause is None
+        (ticket,) = Path().glob("surrogate-jobs-*/*.ticket")
+        assert "PRIVATE KEY" in ticket.read_text() and not ticket.parent.stat().st_mode & 0o077
+    assert "PRIVATE KEY" not in Path("job.sh").read_text()
