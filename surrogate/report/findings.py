@@ -9,7 +9,7 @@ import numpy as np
 
 from surrogate.analysis.estimate import Estimate
 from surrogate.analysis.optimum import Optimum, optimum
-from surrogate.analysis.statistics import Statistics, estimates_in
+from surrogate.analysis.statistics import Statistics
 
 MOST_ROWS = 20
 MOST_VALUES = 6
@@ -50,18 +50,14 @@ class Findings:
         below = {limit: distribution.probability(None, limit) for limit in asked.below}
         signs = {"minimum": asked.minimum * 1, "maximum": asked.maximum * -1}
         optima = {kind: optimum(statistics.response, sign) for kind, sign in signs.items() if sign}
-        table = (
-            statistics.sobol(grouped=True, overall=True) if asked.grouped else statistics.overall
+        names, first, total = (
+            statistics.indices(grouped=True, overall=True) if asked.grouped else statistics.overall
         )
-        both = zip(estimates_in(table, "first"), estimates_in(table, "total"), strict=True)
-        indices = dict(zip(table["input"].to_numpy().tolist(), both, strict=True))
+        indices = dict(zip(names, zip(first, total, strict=True), strict=True))
         pairs = {}
         if asked.pairwise:
-            table = statistics.pairwise(asked.grouped, overall=True)
-            names, second = table["input"].to_numpy().tolist(), estimates_in(table, "second")
-            pairs = {
-                (names[i], names[j]): second[i, j] for i, j in combinations(range(len(names)), 2)
-            }
+            names, second = statistics.pairs(asked.grouped, overall=True)
+            pairs = dict(zip(combinations(names, 2), second, strict=True))
         mean, std = statistics.mean(), statistics.std()
         return cls(statistics, mean, std, quantiles, above, below, optima, indices, pairs)
 

@@ -20,33 +20,38 @@ _CLASSIC = (b"CDF\x01", b"CDF\x02")
 NEVER_WRITTEN = 9.969209968386869e36  # what NetCDF leaves in a float that was given no value
 
 
-def read_dataset(path: Path, expected: Collection[str]) -> Table:
-    import xarray as xr
-
-    options: dict[str, Any]
-    if path.is_dir():
-        _refuse_pickles(path)
-        options = {"engine": "zarr", "consolidated": False}
-    else:
-        # The netCDF library would pad a classic file that was cut short with zeros; scipy refuses.
-        with path.open("rb") as file:
-            options = {"engine": "scipy" if file.read(4) in _CLASSIC else "netcdf4"}
-    with xr.open_dataset(
-        path.resolve(),
-        decode_times=False,
-        decode_timedelta=False,
-        create_default_indexes=False,
-        **options,
-    ) as dataset:
-        return table_from_dataset(dataset, expected, str(path))
+def read_netcdf(path: Path, expected: Collection[str]) -> Table:
+    # The netCDF library would pad a classic file that was cut short with zeros; scipy refuses.
+    with path.open("rb") as file:
+        return _opened(path, expected, engine="scipy" if file.read(4) in _CLASSIC else "netcdf4")
 
 
-def _refuse_pickles(path: Path) -> None:
+def read_zarr(path: Path, expected: Collection[str]) -> Table:
     import zarr
 
-    for name, array in zarr.open_group(path, mode="r", use_consolidated=False).arrays():
+    arrays = dict(zarr.open_group(path, mode="r", use_consolidated=False).arrays())
+    for name, array in arrays.items():
         if "pickle" in repr((array.filters, array.compressors)).lower():
             raise InputError(f'{path}: "{name}" is pickled, and reading it could run code.')
+    table = _opened(path, expected, engine="zarr", consolidated=False)
+    for name in arrays.keys() & table.columns.keys():
+        # zarr does not tell a chunk that was never written from one that holds only the fill value.
+        array, fill = arrays[name], arrays[name].fill_value
+        filled = array.dtype.kind == "f" and (table.columns[name].cells == fill).any()
+        if filled and 0 < array.nchunks_initialized < array.nchunks:
+            raise InputError(
+                f'{path}: part of "{name}" was never written, and would be read as {fill}. If '
+                "those are its values, save the table as NetCDF."
+            )
+    return table
+
+
+def _opened(path: Path, expected: Collection[str], **options: Any) -> Table:
+    import xarray as xr
+
+    options |= {"decode_times": False, "decode_timedelta": False, "create_default_indexes": False}
+    with xr.open_dataset(path.resolve(), **options) as dataset:
+        return table_from_dataset(dataset, expected, str(path))
 
 
 def table_from_dataset(dataset: Any, expected: Collection[str], place: str) -> Table:

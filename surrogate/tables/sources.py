@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from surrogate.errors import InputError, path_of
-from surrogate.tables.datasets import read_dataset, table_from_dataset
+from surrogate.tables.datasets import read_netcdf, read_zarr, table_from_dataset
 from surrogate.tables.delimited import read_delimited
 from surrogate.tables.table import Table
 from surrogate.tables.workbook import read_workbook
@@ -90,7 +90,7 @@ def _read(path: Path, expected: Collection[str], sheet: str | None) -> Table:
     try:
         if suffix.startswith(".xls"):
             return read_workbook(path, expected, sheet)
-        return read_dataset(path, expected)
+        return (read_zarr if path.is_dir() else read_netcdf)(path, expected)
     except InputError:
         raise
     except Exception as error:  # these libraries meet a damaged file with errors of every type

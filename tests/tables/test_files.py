@@ -165,6 +165,15 @@ def test_a_value_that_netcdf_never_received_is_a_failed_run():
     assert np.array_equal(np.array(rows_in("runs.nc"))[:, 2], [7, np.nan], equal_nan=True)
 
 
+def test_a_chunk_that_zarr_never_received_is_not_read_as_zeros():
+    encoding = {"y": {"chunks": (1,), "fill_value": 0.0}}
+    dataset().to_zarr("runs.zarr", consolidated=False, encoding=encoding)
+    assert rows_in("runs.zarr") == ROWS
+    Path("runs.zarr/y/c/1").unlink()
+    with pytest.raises(InputError, match='part of "y" was never written'):
+        rows_in("runs.zarr")
+
+
 def test_a_pickled_zarr_array_is_not_read():
     dataset().to_zarr("runs.zarr", consolidated=False, zarr_format=2)
     metadata = Path("runs.zarr/y/.zarray")
