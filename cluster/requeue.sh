@@ -14,3 +14,5 @@ while [ -n "$(squeue --noheader --jobs="$job" 2>/dev/null)" ]; do
     sleep "${EVERY:-60}"
     if [ -e "$store" ]; then surrogate status "$store"; fi
 done
+echo "Job $job has ended. The end of its output:"
+tail "$(field log)"
