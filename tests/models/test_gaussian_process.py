@@ -64,6 +64,19 @@ def test_the_error_is_not_averaged_at_the_runs_of_a_sobol_design():
     assert 0.6 < result.error / (np.std(result.predict(x) - truth) / truth.std()) < 2
 
 
+def test_detail_too_fine_for_the_runs_of_an_exact_simulator_counts_as_error():
+    def rippled(a, b):  # as a solver's tolerance or a mesh leaves it
+        return np.sin(3 * a) + b + 0.1 * np.sin(1e4 * (a + 0.7 * b))
+
+    x = np.random.default_rng(0).random((4000, 2))
+    twice = np.vstack([x[:1], x[:200]])
+    data = Observations.of(cube(2), twice, rippled(*twice.T))
+    fit = sg.GaussianProcess().fit(data, FitContext())
+    miss = fit.predict(x) - rippled(*x.T)
+    assert fit.rmse == pytest.approx(miss.std(), rel=0.25)
+    assert np.mean(np.abs(miss) < 1.96 * fit.spread(x)) > 0.9
+
+
 def test_too_few_points_are_refused_with_the_number_needed():
     with pytest.raises(TooFewRunsError, match="3 different points"):
         judged(lambda x: x[:, 0], cube(1), cube(1).sobol(2, seed=0))

@@ -23,7 +23,8 @@ class Calibration(Saved):
 
     @classmethod
     def of(cls, fit: Fit, residual: Vector, noise_share: float) -> "Calibration":
-        """From the held-out residuals of y."""
+        """From the held-out residuals of y, at all the observations."""
+        residual = residual[fit.sample.index]
         noise = noise_share * fit.white / fit.sample.count
         real = np.maximum(1 - noise * fit.honest_precision, 1e-6)
         # The mean square of the part of a residual that is not noise, given the whole of it.
@@ -34,14 +35,19 @@ class Calibration(Saved):
     def scaled(self, factor: float) -> "Calibration":
         return Calibration(self.seen * factor, self.expected, self.noise_share)
 
-    def smooth_error(self, posterior: Posterior, at: Projection) -> Vector:
-        """The variance of y, scaled by seen over expected at the observations that it draws on."""
+    def variance(self, posterior: Posterior, at: Projection) -> Vector:
+        """Of y, as the posterior has it, with the part of the white term that is not noise."""
         unresolved = (1 - self.noise_share) * posterior.kernel.white(at.features)
-        influence = posterior.influence(at) ** 2
-        variance = posterior.output_variance(at.mean, at.variance + unresolved)
+        return posterior.output_variance(at.mean, at.variance + unresolved)
+
+    def smooth_error(self, posterior: Posterior, at: Projection) -> Vector:
+        """`variance`, scaled by seen over expected at the observations that it draws on."""
+        variance, influence = self.variance(posterior, at), posterior.influence(at) ** 2
+        sums = influence @ np.column_stack([self.seen, self.expected, np.ones(len(self.seen))])
+        # A prediction that averages many observations has squared weights that sum to little.
+        seen, expected = sums[:, :2].T / np.minimum(sums[:, 2], 1)
         # On a plateau next to nothing is expected, and a ratio to that would have no limit.
-        expected = np.maximum(influence @ self.expected, variance / 2)
-        return np.asarray(variance * (influence @ self.seen) / expected)
+        return np.asarray(variance * seen / np.maximum(expected, variance / 2))
 
 
 def optimism(fit: Fit) -> float:

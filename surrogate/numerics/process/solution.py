@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from surrogate.arrays import Vector
+from surrogate.arrays import Integers, Vector
 from surrogate.numerics.process.calibration import Calibration, optimism
 from surrogate.numerics.process.expansion import Expansion
 from surrogate.numerics.process.jumps import fronts
@@ -36,23 +36,33 @@ def solve(
     population: Population, observed: Sample, noise: float | None, rng: Generator
 ) -> Solution:
     """`noise` is one run's standard deviation as replicates show it, or None without any."""
-    mixture = population.mixture()
-    ranked = np.argsort(-mixture)[: np.count_nonzero(mixture) if len(observed) <= MOST_TUNED else 1]
-    fits, mixture = [population.fits[i] for i in ranked], mixture[ranked] / mixture[ranked].sum()
-    noise_share, metric = _noise_share(fits[0], noise), fits[0].relevance
-    samples = [uncovered(fit.kernel, observed) for fit in fits]
-    fits = [_on_centres(fit, sample, rng) for fit, sample in zip(fits, samples, strict=True)]
-    lead, members = fits[0], [fit.expansion for fit in fits]
+    weights, reference = population.mixture(), population.reference
+    heaviest = population.fits[np.argmax(weights)]
+    noise_share = _noise_share(heaviest, noise)
+    tuned = population.fits if len(observed) <= MOST_TUNED else (heaviest,)
+    samples = [uncovered(fit.kernel, observed) for fit in tuned]
+    fits = [_on_centres(fit, sample, rng) for fit, sample in zip(tuned, samples, strict=True)]
+    residuals = np.zeros((len(fits), len(observed)))  # where a fit has none, it is on its plateau
+    for residual, fit in zip(residuals, fits, strict=True):
+        residual[fit.sample.index] = fit.sample.clipped - fit.output(fit.held_out)
+    projections = [fit.at(reference) for fit in fits]
+    own_errors = [
+        Calibration.of(fit, residual, noise_share).smooth_error(fit, at).mean()
+        for fit, residual, at in zip(fits, residuals, projections, strict=True)
+    ]
 
-    held_out = observed.y.copy()  # those that a member leaves out, it predicts on their plateau
-    for weight, fit in zip(mixture, fits, strict=True):
-        held_out[fit.sample.index] += weight * (fit.output(fit.held_out) - fit.sample.clipped)
-    calibration = Calibration.of(lead, (observed.y - held_out)[lead.sample.index], noise_share)
-    at = lead.at(population.reference)
-    modelled = float(calibration.smooth_error(lead, at).mean())
-    shares = nearest_shares(observed.t * metric, population.reference * metric)
-    # Holding out opens a wider gap than any between the runs, so it bounds the error.
-    squared = min(modelled, 1.5 * float(shares[lead.sample.index] @ calibration.seen))
+    ranked, mixture = _ranked(weights, np.array(own_errors))
+    lead, at, members = fits[ranked[0]], projections[ranked[0]], [fits[i].expansion for i in ranked]
+    held_out = observed.y - mixture @ residuals[ranked]
+    calibration = Calibration.of(lead, observed.y - held_out, noise_share)
+    shares = nearest_shares(observed.t * heaviest.relevance, reference * heaviest.relevance)
+    # Each of these estimates misses in its own way, and their geometric mean less than any.
+    estimates = (
+        min(own_errors),
+        shares[lead.sample.index] @ calibration.seen,
+        calibration.variance(lead, at).mean(),
+    )
+    squared = float(np.prod(np.cbrt(estimates)))
     if len(sample := samples[0]) > MOST_CENTRES:
         sparse = sparse_fit(lead, sample)
         members = [replace(members[0], weights=sparse.weights * lead.unit)]
@@ -61,14 +71,27 @@ def solve(
         seen[sample.index] *= 1 - noise_share * sparse.white_share
         squared = float(shares @ seen)
     # Noise hides faint structure from the model, about as much as these parameters would fit.
-    hidden = 4 + 4 * min(observed.t.shape[1], 3)
+    hidden = 3 + 3 * min(observed.t.shape[1], 3)
     squared += hidden * noise_share * _white(lead) / float(observed.count.sum())
     squared *= optimism(lead) ** 2
-    calibration = calibration.scaled(squared / modelled)
+    calibration = calibration.scaled(squared / calibration.smooth_error(lead, at).mean())
     squared += sum(float(front.doubt(at).mean()) for front in fronts(lead))
     return Solution(
         tuple(members), mixture, lead, calibration, held_out, squared, noise_share * _white(lead)
     )
+
+
+def _ranked(weights: Vector, own_errors: Vector) -> tuple[Integers, Vector]:
+    """The fits that take part, the heaviest first, and their shares.
+
+    A few extreme runs can win a fit its weight while it is far off between them. Its own
+    estimate of its squared error shows that.
+    """
+    if len(own_errors) == 1:
+        return np.zeros(1, dtype=int), np.ones(1)
+    weights = (weights + 1e-6) * ~(own_errors > 100 * own_errors.min())
+    ranked = np.argsort(-weights)[: np.count_nonzero(weights > weights.sum() / 50)]
+    return ranked, weights[ranked] / weights[ranked].sum()
 
 
 def _noise_share(fit: Fit, noise: float | None) -> float:
