@@ -1,7 +1,7 @@
 """Forecasts beside the runs really needed: `python -m benchmarks.forecasts [MODEL ...]`.
 
 A pilot build forecasts the runs for a lower error, and is then extended until it stops there.
-None of these problems was used to choose the forecast's constants.
+These problems set the width of the printed range, and none of the forecast's other constants.
 """
 
 import sys
@@ -12,6 +12,7 @@ import numpy as np
 
 import surrogate as sg
 from benchmarks.problems import PROBLEMS
+from surrogate.analysis.forecast import WITHIN
 
 NAMES = ["OTLCircuit", "Franke2", "epidemic", "DetteExp", "UndampedOscillator"]
 PILOT, MOST = 60, 600
@@ -38,15 +39,17 @@ def forecast_and_outcome(name: str, model: str, noise: float) -> tuple[int | Non
 
 if __name__ == "__main__":
     for model in sys.argv[1:] or ["auto", "polynomial"]:
-        more_right = total_right = 0
+        more_right = total_right = in_range = 0
         for name in NAMES:
             for noise in AIMS:
                 said, made, met = forecast_and_outcome(name, model, noise)
                 if said is not None and met:
                     more_right += made / 2 <= said <= 2 * made
+                    in_range += made / WITHIN <= said <= WITHIN * made
                     total_right += (PILOT + made) / 2 <= PILOT + said <= 2 * (PILOT + made)
                 outcome = f"{made}" if met else f"over {made}"
                 print(
                     f"{model}, {name}, noise {noise}: {said} forecast, {outcome} made", flush=True
                 )
         print(f"{model}, within a factor of 2: total runs {total_right}, more runs {more_right}")
+        print(f"{model}, within the printed range: {in_range}")

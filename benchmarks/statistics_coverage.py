@@ -15,7 +15,6 @@ from scipy.stats import qmc
 import surrogate as sg
 from benchmarks.harness import QUIET
 from benchmarks.problems import PROBLEMS, Problem
-from surrogate.analysis.statistics import estimates_in
 
 PUBLISHED = [problem for name, problem in PROBLEMS.items() if hasattr(uqtestfuns, name)]
 # Runs for d inputs, and the noise as a share of the output's standard deviation.
@@ -69,14 +68,14 @@ def build(problem: Problem, model: str, study: str, seed: int) -> sg.Result:
 
 def cases(result: sg.Result, known: dict[str, np.ndarray]) -> Iterator[dict[str, object]]:
     """A row for each interval, unless it is too narrow for the reference value to judge."""
-    indices = result.sobol()
+    indices = result.statistics().indices()
     stated = {
         "mean": result.mean(),
         "std": result.std(),
         "quantile": result.quantile(0.95),
         "probability": result.probability(above=known["quantile"].mean()),
-        "first": estimates_in(indices, "first"),
-        "total": estimates_in(indices, "total"),
+        "first": indices.first,
+        "total": indices.total,
     }
     for kind, found in stated.items():
         rows = zip(*map(np.atleast_1d, (found, found.low, found.high)), known[kind].T, strict=True)

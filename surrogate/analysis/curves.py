@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surrogate.analysis.mixing import Mixer
-from surrogate.analysis.response import Response
+from surrogate.analysis.response import Response, sobol_engine
 from surrogate.arrays import Vector
 
 GRID = 41
@@ -23,11 +23,9 @@ class Curve:
 
 def response_curves(response: Response, columns: list[int], position: int) -> list[Curve]:
     """E[y | x_column] for one of the output's values, with the others drawn given that input."""
-    from scipy.stats import qmc
-
     inputs, output, mixer = response.inputs, response.output, Mixer(response.inputs)
     count = response.affordable(1 / (GRID * len(columns)), 32, 1024 if response.failures else 256)
-    free = mixer.latent(qmc.Sobol(inputs.dimension, rng=0).random(count))
+    free = mixer.latent(sobol_engine(inputs.dimension, 0).random(count))
     curves = []
     for column in columns:
         rows = []

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surrogate.analysis.estimate import REACH
-from surrogate.analysis.model_error import ModelError
+from surrogate.analysis.model_error import EXACT_SPREADS, ModelError
 from surrogate.analysis.response import BLOCK_ENTRIES, BLOCKS, Response, scatter_of_mean
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.errors import InputError
@@ -29,9 +29,7 @@ class OutputDistribution:
 
     def sample(self, large: bool = False) -> ModelError:
         response = self.response
-        # A standard error costs the square of what a prediction does.
-        spread_cost = sum(c.freedom**2 / 20 for c in response.output.components)
-        extra = spread_cost + 2 * len(response.points) + 30 * response.size
+        extra = 2 * (len(response.points) + EXACT_SPREADS) + 30 * response.size
         seconds, least, most = (8, 2**12, 2**20) if large else (1, 2**11, 2**15)
         count = response.affordable(seconds, least, most, extra)
         if count not in self._samples:

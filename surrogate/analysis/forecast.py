@@ -22,15 +22,20 @@ WINDOW = 5  # refits count as recent since the runs were this many times fewer
 USUAL_RATE = 1.1
 USUAL_RATE_OF_AUTO = 2.0
 SLOWEST = 0.25
+WITHIN = 3.0  # errors fall in steps, as a model finds structure, and no curve foresees those
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """`more_runs` is 0 if the tolerance is met, and None if the model cannot reach it."""
+    """`more_runs` is 0 if the tolerance is met, and None if the model cannot reach it.
+
+    The runs really needed are usually within a factor `within` of it.
+    """
 
     tolerance: float
     more_runs: int | None
     reason: str = ""
+    within: float = 1.0
 
     def __int__(self) -> int:
         if self.more_runs is None:
@@ -43,6 +48,9 @@ class Forecast:
         if self.more_runs == 0:
             return f"A tolerance of {self.tolerance:g} is already met."
         runs = f"{self.more_runs:,} more run{'s' * (self.more_runs > 1)}"
+        if self.within > 1:
+            ends = (_rounded(self.more_runs * self.within**power) for power in (-1, 1))
+            runs += " (perhaps {:,} to {:,})".format(*ends)
         because = f": {self.reason}" if self.reason else ""
         return f"A tolerance of {self.tolerance:g} needs about {runs}{because}."
 
@@ -84,7 +92,11 @@ def forecast(
     reason = "noise sets the pace, so halving the error takes four times the runs" * noisy
     if most * runs > MOST_RUNS:
         return Forecast(tolerance, None, f"it would take over {MOST_RUNS:,} runs")
-    return Forecast(tolerance, round(float(f"{max((most - 1) * runs * cost, 1):.2g}")), reason)
+    return Forecast(tolerance, _rounded((most - 1) * runs * cost), reason, WITHIN)
+
+
+def _rounded(runs: float) -> int:
+    return round(float(f"{max(runs, 1):.2g}"))
 
 
 def critical_radius(output: FittedOutput, runs: int) -> float:

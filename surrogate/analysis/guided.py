@@ -15,7 +15,7 @@ import numpy as np
 
 from surrogate.analysis.expansion import Expansion
 from surrogate.analysis.pick_freeze import Group, PickFreeze
-from surrogate.analysis.response import BLOCKS, Response
+from surrogate.analysis.response import BLOCKS, Response, sobol_engine
 from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.numerics.polynomial.basis import Basis
 from surrogate.numerics.polynomial.orthogonal import Family, orthonormal_family
@@ -30,13 +30,11 @@ class Guided:
     """Answers as `PickFreeze` does."""
 
     def __init__(self, response: Response) -> None:
-        from scipy.stats import qmc
-
         self.response = response
         self._basis, self._coefficients = _polynomial(response)
         self._exact = Expansion.of_terms(self._basis, self._coefficients)
         self._rest = PickFreeze(response, lambda x: self._terms_and_residual(x)[1])
-        self._engine = qmc.Sobol(response.inputs.dimension, rng=1)
+        self._engine = sobol_engine(response.inputs.dimension, 1)
         self._projections = np.empty((0, *self._coefficients.shape))  # E[r ψ] in each block
 
     def variance(self, count: int) -> Array:

@@ -14,10 +14,12 @@ from functools import cached_property
 
 import numpy as np
 
-from surrogate.analysis.response import BLOCK_ENTRIES, Response
+from surrogate.analysis.response import FRESH, Response
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.numerics.groups import nearest_rows
 
+EXACT_SPREADS = 2048  # the fewest points at which a costly standard error is worked out
+CACHED = 2**16  # distances at a time
 EDGE_RUNS = 4  # the runs nearest a failure region, which show how densely its edge was tried
 
 
@@ -34,10 +36,15 @@ class ModelError:
     @classmethod
     def sampled(cls, response: Response, count: int = 1024) -> "ModelError":
         pieces, metric = [], None
-        for x in response.sample(count, seed=100):
+        # A standard error costs the square of what a prediction does.
+        exact = min(max(EXACT_SPREADS, 0.2e9 / np.sum(response.terms**2 / 12)) / count, 1)
+        for x in response.sample(count, seed=FRESH):
             metric = _metric(response, x[:16]) if metric is None else metric
-            cell, nearness = _nearest_run(response, x, metric), _nearness_to_failure(response, x)
-            pieces.append((response.scores(x), response.spreads(x), cell, nearness))
+            seen, runs = (response.inputs.scaling(p) @ metric for p in (x, response.points))
+            scores = response.scores(x)
+            spreads = _spreads(response, x, seen, scores, int(exact * len(x)))
+            cell = nearest_rows(seen, runs, CACHED)
+            pieces.append((scores, spreads, cell, _nearness_to_failure(response, x)))
         scores, spreads, cell, nearness = map(np.concatenate, zip(*pieces, strict=True))
         return cls(response, scores, spreads, cell, _safe(response, nearness))
 
@@ -106,10 +113,16 @@ def _metric(response: Response, x: Matrix) -> Matrix:
     return np.asarray((leading.gradient(x) / response.inputs.scaling.derivative(x)).T)
 
 
-def _nearest_run(response: Response, x: Matrix, metric: Matrix) -> Integers:
-    runs = response.inputs.scaling(response.points) @ metric
-    seen = response.inputs.scaling(x) @ metric
-    return nearest_rows(seen, runs, BLOCK_ENTRIES)
+def _spreads(response: Response, x: Matrix, seen: Matrix, scores: Matrix, exact: int) -> Matrix:
+    """Worked out at about `exact` points, while the others take that of the nearest as `seen`.
+
+    Half of those are the output's extremes, where a rare event lies and a model is least sure.
+    """
+    if 2 * exact > len(x):
+        return response.spreads(x)
+    order, tail = np.argsort(scores[:, response.leading]), exact // 4 + 1
+    known = np.unique([*range(min(2 * tail, len(x))), *order[:tail], *order[-tail:]])
+    return response.spreads(x[known])[nearest_rows(seen, seen[known], CACHED)]
 
 
 def _safe(response: Response, nearness: Vector) -> Mask:

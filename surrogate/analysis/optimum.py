@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surrogate.analysis.estimate import REACH, Estimate
-from surrogate.analysis.response import BLOCK_ENTRIES, Response
+from surrogate.analysis.response import BLOCK_ENTRIES, FRESH, Response
 from surrogate.arrays import Matrix, Vector
 from surrogate.inputs import Inputs
 
@@ -80,7 +80,7 @@ class _Objective:
 def _candidates(response: Response) -> Matrix:
     inputs = response.inputs
     count = response.affordable(0.2, 2**9, 2**13, extra_cost=response.size)
-    typical = np.vstack(list(response.sample(count, seed=0)))
+    typical = np.vstack(list(response.sample(count, seed=FRESH)))
     low, high = inputs.scaling(inputs.range)
     box = np.random.default_rng(0).uniform(low, high, (count, inputs.dimension))
     return inputs.nearest_valid(np.vstack([response.points, typical, inputs.scaling.inverse(box)]))

@@ -17,7 +17,7 @@ from typing import TypeAlias
 import numpy as np
 
 from surrogate.analysis.mixing import Mixer
-from surrogate.analysis.response import BLOCKS, Response
+from surrogate.analysis.response import BLOCKS, Response, sobol_engine
 from surrogate.arrays import Array, Mask, Matrix
 from surrogate.numerics.blocks import in_blocks
 
@@ -42,12 +42,10 @@ class PickFreeze:
     """
 
     def __init__(self, response: Response, model: Callable[[Matrix], Matrix]) -> None:
-        from scipy.stats import qmc
-
         self.response = response
         self.model = model
         self.mixer = Mixer(response.inputs)
-        self._engine = qmc.Sobol(2 * response.inputs.dimension, rng=0)
+        self._engine = sobol_engine(2 * response.inputs.dimension, 0)
         self._rng = np.random.default_rng(0)
         self._origin = model(response.points[:64]).mean(axis=0)
         self._sides: list[_Side] = []

@@ -14,8 +14,10 @@ from surrogate.inputs import Inputs
 from surrogate.models.base import FittedModel
 from surrogate.models.failures import FailureRegion
 from surrogate.models.outputs import FittedOutput
+from surrogate.models.process_fitted import FittedProcess
 
 BLOCKS = 8  # of quasi-random points; their scatter gives the error of an integral
+FRESH = 2**61 - 1  # a seed that no Sobol design has, since a model errs least at its own runs
 BLOCK_ENTRIES = 2**21  # the most numbers that a temporary array holds
 
 
@@ -72,11 +74,16 @@ class Response:
         return x[~self.works(x)]
 
     @cached_property
+    def terms(self) -> Vector:
+        """About how many each component sums. Noise lowers a process's freedom, but not these."""
+        sizes = [len(m.sample) if isinstance(m, FittedProcess) else m.freedom for m in self.models]
+        return np.maximum(sizes, 10.0)
+
+    @cached_property
     def cost(self) -> float:
         """Roughly the nanoseconds that one point takes. A clock would make answers unrepeatable."""
         columns = self.inputs.dimension
-        terms = sum(max(component.freedom, 10) for component in self.output.components)
-        return 5 * columns + terms * (10 + min(columns, 100) / 10)
+        return float(5 * columns + self.terms.sum() * (10 + min(columns, 100) / 10))
 
     def affordable(self, seconds: float, least: int, most: int, extra_cost: float = 0) -> int:
         """The power of two, from `least` to `most`, of points that take about this long."""
@@ -87,9 +94,7 @@ class Response:
 
     def sample(self, count: int, seed: int) -> Iterator[Matrix]:
         """`count` scrambled Sobol points, less those that would fail, a piece at a time."""
-        from scipy.stats import qmc
-
-        engine = qmc.Sobol(self.inputs.dimension, rng=seed)
+        engine = sobol_engine(self.inputs.dimension, seed)
         piece = min(count, 1 << int(np.log2(BLOCK_ENTRIES / self.inputs.dimension)))
         found = False
         for _ in range(count // piece):
@@ -120,3 +125,9 @@ class Response:
 def scatter_of_mean(blocks: Array) -> Vector:
     """The squared standard error of the mean along the first axis."""
     return np.asarray(blocks.var(axis=0, ddof=1) / len(blocks))
+
+
+def sobol_engine(dimension: int, seed: int) -> Any:
+    from scipy.stats import qmc
+
+    return qmc.Sobol(dimension, rng=seed)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from surrogate.analysis.distribution import OutputDistribution
-from surrogate.analysis.estimate import Estimate, estimate
+from surrogate.analysis.estimate import Estimate
 from surrogate.analysis.model_error import ModelError
 from surrogate.analysis.moments import Moments
 from surrogate.analysis.pick_freeze import Group
@@ -27,6 +27,14 @@ MOST_PAIRED = 12
 
 class FailureRegionWarning(UserWarning):
     """A statistic leaves out the part of the inputs' range where the simulator fails."""
+
+
+class Indices(NamedTuple):
+    """Estimates of shape (inputs, ...), with a name for each input."""
+
+    names: list[str]
+    first: Any
+    total: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,58 +60,68 @@ class Statistics:
     def std(self) -> Any:
         return self.moments.std(self.error)
 
-    def sobol(
+    def indices(
         self, grouped: bool = False, overall: bool = False, accuracy: float | None = None
-    ) -> "xarray.Dataset":
-        """`first` and `total`, with `first_low`, `first_high` and so on, along `input`."""
+    ) -> Indices:
         if accuracy is not None and not (isinstance(accuracy, int | float) and 0 < accuracy < 1):
             raise InputError(
                 f"accuracy must lie between 0 and 1, as 0.001 does, and is {accuracy!r}."
             )
         groups = self._groups(grouped)
         sensitivity = Sensitivity(self.response, self.error, overall, accuracy)
-        first, total = sensitivity.indices(list(groups.values()))
+        return Indices(list(groups), *sensitivity.indices(list(groups.values())))
+
+    def pairs(self, grouped: bool = False, overall: bool = False) -> tuple[list[str], Any]:
+        """Some inputs, and the second-order index of each of their `combinations`.
+
+        Of many inputs it takes those with the greatest total indices, which bound the pairs' own.
+        """
+        groups = self._groups(grouped)
+        names = list(groups)
+        if len(names) < 2:
+            raise InputError("Pairwise indices need two inputs or more, and there is one.")
+        if len(names) > MOST_PAIRED:
+            total = (self.indices(grouped, overall=True) if grouped else self.overall).total
+            names = [names[i] for i in np.sort(np.argsort(-total)[:MOST_PAIRED])]
+        pairs = [(groups[one], groups[other]) for one, other in combinations(names, 2)]
+        return names, Sensitivity(self.response, self.error, overall).pairwise(pairs)
+
+    def sobol(
+        self, grouped: bool = False, overall: bool = False, accuracy: float | None = None
+    ) -> "xarray.Dataset":
+        """`first` and `total`, with `first_low`, `first_high` and so on, along `input`."""
+        names, first, total = self.indices(grouped, overall, accuracy)
         found = _with_bounds("first", first) | _with_bounds("total", total)
-        return self._dataset(found, {"input": list(groups)}, overall)
+        return self._dataset(found, {"input": names}, overall)
 
     def pairwise(self, grouped: bool = False, overall: bool = False) -> "xarray.Dataset":
-        """`second`, `second_low` and `second_high` along `input` and `other`: a symmetric table.
-
-        Of many inputs it has those with the greatest total indices, which bound the pairs' own.
-        """
-        named = list(self._groups(grouped).items())
-        if len(named) < 2:
-            raise InputError("Pairwise indices need two inputs or more, and there is one.")
-        if len(named) > MOST_PAIRED:
-            total = self.sobol(grouped, overall=True)["total"].to_numpy()
-            named = [named[i] for i in np.sort(np.argsort(-total)[:MOST_PAIRED])]
-        names, groups = zip(*named, strict=True)
-        second = Sensitivity(self.response, self.error, overall).pairwise(
-            list(combinations(groups, 2))
-        )
-        rows, columns = np.triu_indices(len(groups), 1)
+        """`second`, `second_low` and `second_high` along `input` and `other`: a symmetric table."""
+        names, second = self.pairs(grouped, overall)
+        rows, columns = np.triu_indices(len(names), 1)
         tables = {}
         for name, values in _with_bounds("second", second).items():
-            tables[name] = np.full((len(groups), len(groups), *values.shape[1:]), np.nan)
+            tables[name] = np.full((len(names), len(names), *values.shape[1:]), np.nan)
             tables[name][rows, columns] = tables[name][columns, rows] = values
-        return self._dataset(tables, {"input": list(names), "other": list(names)}, overall)
+        return self._dataset(tables, {"input": names, "other": names}, overall)
 
     @cached_property
-    def overall(self) -> "xarray.Dataset":
+    def overall(self) -> Indices:
         """One index for each column, for the output as a whole."""
-        return self.sobol(overall=True)
+        return self.indices(overall=True)
 
     @property
     def ranking(self) -> Integers:
         """The columns, most influential first."""
-        first, total = (self.overall[name].to_numpy() for name in ("first", "total"))
-        return np.argsort(-np.maximum(first, total), kind="stable")
+        return np.argsort(-np.maximum(self.overall.first, self.overall.total), kind="stable")
+
+    def ranked(self, count: int | None = None) -> Indices:
+        """The overall indices of the `count` most influential columns, in that order."""
+        (names, first, total), order = self.overall, self.ranking[:count]
+        return Indices([names[column] for column in order], first[order], total[order])
 
     def leading(self, count: int) -> list[tuple[str, Estimate, Estimate]]:
-        """The name, first-order index and total index of the most influential columns."""
-        indices = self.overall.isel(input=self.ranking[:count])
-        first, total = estimates_in(indices, "first"), estimates_in(indices, "total")
-        return list(zip(indices["input"].to_numpy().tolist(), first, total, strict=True))
+        """`ranked`, as rows."""
+        return list(zip(*self.ranked(count), strict=True))
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -159,11 +177,6 @@ class Statistics:
         notes = {"output": self.name} | ({"condition": self.condition} if self.condition else {})
         variables = {name: (dimensions, table) for name, table in tables.items()}
         return xarray.Dataset(variables, coordinates, notes)
-
-
-def estimates_in(indices: "xarray.Dataset", kind: str) -> Any:
-    """The indices "first", "total" or "second" of a table, joined with their intervals."""
-    return estimate(*(indices[kind + part].to_numpy() for part in ("", "_low", "_high")))
 
 
 def _with_bounds(name: str, estimates: Any) -> dict[str, Any]:

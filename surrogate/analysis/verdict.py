@@ -52,9 +52,7 @@ def how_good(statistics: Statistics) -> str:
 def what_matters(statistics: Statistics) -> str:
     if statistics.response.output.constant:
         return f"No input was seen to change {statistics.name}, so its indices are undefined."
-    indices = statistics.overall.isel(input=statistics.ranking)
-    names = indices["input"].to_numpy().tolist()
-    first, total = indices["first"].to_numpy(), indices["total"].to_numpy()
+    names, first, total = statistics.ranked()
     if len(names) == 1:
         return f"{names[0]} is the only input."
     if not np.nan_to_num(total).any():
@@ -70,11 +68,11 @@ def what_matters(statistics: Statistics) -> str:
         correlated = statistics.response.inputs.correlation is not None
         cause = "correlation" if correlated else "the failure region"
         sentences.append(f"Shares can overlap, since {cause} ties the inputs together.")
-    elif (joint := 1 - first.sum()) > 0.05 and (total - first).sum() > joint:
+    elif (joint := 1 - float(first.sum())) > 0.05 and (total - first).sum() > joint:
         sentences.append(f"About {percent(joint)} comes from inputs acting together.")
     # Whatever the model missed could belong to any one input.
     if statistics.response.output.error**2 < NEGLIGIBLE:
-        high = np.maximum(indices["first_high"].to_numpy(), indices["total_high"].to_numpy())
+        high = np.maximum(first.high, total.high)
         if idle := [
             name
             for name, bound in zip(names[count:], high[count:], strict=True)

@@ -1,22 +1,18 @@
 """Every design, by the name that users give it."""
 
-from surrogate.designs.adaptive import Adaptive
-from surrogate.designs.auto import AutoDesign
+from pkgutil import resolve_name
+
 from surrogate.designs.base import Design
-from surrogate.designs.leverage import Bernoulli, Pivotal
-from surrogate.designs.ridge_line import RidgeLine
-from surrogate.designs.sobol import Sobol
-from surrogate.designs.stencil import Stencil
 from surrogate.saved import configured
 
 DESIGNS: dict[str, type[Design]] = {
-    "auto": AutoDesign,
-    "adaptive": Adaptive,
-    "bernoulli": Bernoulli,
-    "pivotal": Pivotal,
-    "ridge-line": RidgeLine,
-    "sobol": Sobol,
-    "stencil": Stencil,
+    "auto": resolve_name("surrogate.designs.auto:AutoDesign"),
+    "adaptive": resolve_name("surrogate.designs.adaptive:Adaptive"),
+    "bernoulli": resolve_name("surrogate.designs.leverage:Bernoulli"),
+    "pivotal": resolve_name("surrogate.designs.leverage:Pivotal"),
+    "ridge-line": resolve_name("surrogate.designs.ridge_line:RidgeLine"),
+    "sobol": resolve_name("surrogate.designs.sobol:Sobol"),
+    "stencil": resolve_name("surrogate.designs.stencil:Stencil"),
 }
 
 

@@ -1,19 +1,16 @@
 """Every model, by the name that users give it. Importing this lets a store's models load."""
 
-from surrogate.models.auto import AutoModel
+from pkgutil import resolve_name
+
 from surrogate.models.base import Model
-from surrogate.models.gaussian_process import GaussianProcess
-from surrogate.models.monomial import Monomial
-from surrogate.models.polynomial import Polynomial
-from surrogate.models.ridge import Ridge
 from surrogate.saved import configured
 
 MODELS: dict[str, type[Model]] = {
-    "auto": AutoModel,
-    "gaussian-process": GaussianProcess,
-    "monomial": Monomial,
-    "polynomial": Polynomial,
-    "ridge": Ridge,
+    "auto": resolve_name("surrogate.models.auto:AutoModel"),
+    "gaussian-process": resolve_name("surrogate.models.gaussian_process:GaussianProcess"),
+    "monomial": resolve_name("surrogate.models.monomial:Monomial"),
+    "polynomial": resolve_name("surrogate.models.polynomial:Polynomial"),
+    "ridge": resolve_name("surrogate.models.ridge:Ridge"),
 }
 
 

@@ -37,7 +37,7 @@ def test_under_noise_half_the_error_takes_four_times_the_runs():
     surrogate = stating(0.01, 1000, noise=0.1, freedom=10)
     answer = forecast(surrogate, [(1000, 0.01)], 1000, surrogate.cautious_error / 2)
     assert int(answer) == pytest.approx(3000, rel=0.05)
-    assert "noise" in str(answer)
+    assert "(perhaps 1,000 to 9,000): noise" in str(answer)
 
 
 @pytest.mark.parametrize("rate", [0.5, 2])

@@ -16,6 +16,7 @@ from scipy import stats
 import surrogate as sg
 from surrogate.analysis.curves import response_curves
 from surrogate.analysis.estimate import estimate
+from surrogate.analysis.model_error import ModelError
 from surrogate.analysis.optimum import optimum
 from surrogate.analysis.response import Response
 from surrogate.analysis.statistics import Statistics
@@ -48,6 +49,18 @@ def statistics_of(
     failures = fails and SimpleNamespace(contains=fails, describe=str, share=0.5)
     points = inputs.sobol(50, 1) if runs is None else runs
     return Statistics("y", Response(inputs, output, failures, points))
+
+
+def test_a_costly_standard_error_is_borrowed_from_neighbours_and_exact_in_the_tails():
+    response = statistics_of([lambda x: x.sum(axis=1)], {"x": sg.Normal(0, 1, size=3)}).response
+    model, asked = response.models[0], []
+    model.freedom = 2000
+    model.spread = lambda x: asked.append(len(x)) or np.exp(x.sum(axis=1) / 3)
+    sample = ModelError.sampled(response, 2**14)
+    true, rare = np.exp(sample.scores / 3), np.abs(sample.scores) > 3.5
+    assert sum(asked) < 2500
+    assert sample.spreads == pytest.approx(true, rel=0.03)
+    assert sample.spreads[rare] == pytest.approx(true[rare])
 
 
 @settings(max_examples=10)

@@ -35,17 +35,17 @@ FEW_VALUES = 12  # without coordinates, so few values are separate quantities an
 
 
 def sensitivity_bars(statistics: Statistics) -> Figure:
-    indices = statistics.overall.isel(input=statistics.ranking[:MOST_BARS])
-    rows = np.arange(indices.sizes["input"])
+    names, first, total = statistics.ranked(MOST_BARS)
+    rows = np.arange(len(names))
     figure, (axes,) = canvas()
     entries = []
-    for kind, shift, colour, label in (
-        ("first", -0.19, BLUE, "first-order"),
-        ("total", 0.19, PALE, "total"),
+    for indices, shift, colour, label in (
+        (first, -0.19, BLUE, "first-order"),
+        (total, 0.19, PALE, "total"),
     ):
-        entries.append((axes.barh(rows + shift, indices[kind], 0.36, color=colour), label))
-        axes.hlines(rows + shift, indices[f"{kind}_low"], indices[f"{kind}_high"], INK, linewidth=1)
-    axes.set_yticks(rows, [text(name) for name in indices["input"].to_numpy()])
+        entries.append((axes.barh(rows + shift, np.asarray(indices), 0.36, color=colour), label))
+        axes.hlines(rows + shift, indices.low, indices.high, INK, linewidth=1)
+    axes.set_yticks(rows, [text(name) for name in names])
     margin = 0.6 + max(0, 3 - len(rows)) / 2
     axes.set(
         ylim=(rows[-1] + margin, -margin),
