@@ -12,7 +12,7 @@ ROUNDING = 1e-14
 STEPS = 12
 DENOMINATORS = (1, 2, 3, 4)
 MOST_NEIGHBOURS = 1000  # points, among which residuals are compared
-MOST_ALONE, MOST_PAIRED = 50, 10  # columns, in which neighbours are sought
+MOST_JOINED = 8  # columns, in whose pairs neighbours are sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,16 +138,19 @@ def neighbourly_share(residual: Vector, z: Matrix) -> float:
     """The correlation of residuals between neighbouring points (m, d), if it is beyond chance.
 
     Noise has none, and any misfit that the points are close enough to follow has nearly 1. Few
-    points are close in many columns at once, so the first columns are tried alone and in pairs.
+    points are close in many columns at once, so each is tried alone, and the first few together.
     """
     from scipy.spatial import KDTree
 
-    residual, z = residual[:MOST_NEIGHBOURS], z[:MOST_NEIGHBOURS, :MOST_ALONE]
+    residual, z = residual[:MOST_NEIGHBOURS], z[:MOST_NEIGHBOURS]
     z = z + 1e-9 * np.random.default_rng(0).standard_normal(z.shape)  # no ties with a point itself
-    columns = range(z.shape[1])
-    views = [*combinations(columns, 1), *combinations(columns[:MOST_PAIRED], 2)]
-    views += [tuple(columns[:count]) for count in range(3, min(len(columns), 8) + 1)]
-    nearest = (KDTree(z[:, view]).query(z[:, view], k=[2, 3])[1] for view in views)
-    alike = max(residual @ residual[rows].mean(axis=1) for rows in nearest) / (residual @ residual)
-    by_chance = -ndtri(0.005 / len(views)) * np.sqrt(0.9 / len(z))
+    in_order = residual[np.argsort(z, axis=0)]
+    products = np.vecdot(in_order[1:], in_order[:-1], axis=0).tolist()
+    first = range(min(z.shape[1], MOST_JOINED))
+    several = [first[:count] for count in range(3, len(first) + 1)]
+    for columns in [*combinations(first, 2), *several]:
+        nearest = KDTree(z[:, columns]).query(z[:, columns], k=[2, 3])[1]
+        products.append(residual @ residual[nearest].mean(axis=1))
+    alike = max(products) / (residual @ residual)
+    by_chance = -ndtri(0.005 / len(products)) / np.sqrt(len(z))
     return float(alike) if alike > by_chance else 0.0
