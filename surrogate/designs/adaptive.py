@@ -99,10 +99,23 @@ def _chosen(state: StudyState, process: FittedProcess, count: int, rng: Generato
     if len(process.members) > 1:
         values = np.clip([member(t) for member in process.members], *process.sample.bounds)
         squared_error += process.mixture @ (values - process.mixture @ values) ** 2
-    candidates = np.vstack([pending, candidates])
+    unseen = _unseen_extreme(process, reference, pending)
+    repeats, pending = np.vstack([repeats, unseen]), np.vstack([pending, unseen])
+    candidates, count = np.vstack([pending, candidates]), count - len(unseen)
     options = posterior.at(process.encoding(candidates))
     best = most_informative(posterior, at, squared_error, options, len(pending), count)
     return np.vstack([repeats, candidates[best]])
+
+
+def _unseen_extreme(process: FittedProcess, reference: Matrix, pending: Matrix) -> Matrix:
+    """The point, if any, predicted farthest beyond all the runs' values, by a tenth of their range.
+
+    The posterior takes the link as known, so it is too sure of a peak that no run has climbed.
+    """
+    known = np.append(process.limits, process.predict(pending))
+    values = process.predict(reference)
+    beyond = np.maximum(values - known.max(), known.min() - values)
+    return reference[[np.argmax(beyond)]][: int(beyond.max() > np.ptp(known) / 10)]
 
 
 def _outward(inputs: Inputs, count: int, rng: Generator) -> Matrix:

@@ -13,7 +13,7 @@ SQUARE = {"a": (0, 1), "b": (0, 1)}
 
 def build(simulator, inputs, budget, **options):
     quiet = {"executor": "inline", "store": False, "progress": False, "seed": 0, "batch": 8}
-    return sg.build(simulator, inputs=inputs, budget=budget, **quiet, **options)
+    return sg.build(simulator, inputs=inputs, budget=budget, **quiet | options)
 
 
 def test_defaults_beat_the_best_peer_at_twice_the_runs():
@@ -29,22 +29,37 @@ def test_runs_crowd_at_a_front():
     assert np.mean(np.abs(runs.a - runs.b)[24:] < 0.1) > 0.35  # 0.19 by chance
 
 
+def test_a_peak_that_the_model_foresees_is_run_once():
+    inputs, model = Inputs.of(SQUARE), sg.GaussianProcess()
+    x = inputs.sobol(64, seed=0)
+    x = x[np.hypot(*(x.T - 0.5)) > 0.3]
+    y = -np.sum((x - 0.5) ** 2, axis=1)
+    fitted = model.fit(Observations.of(inputs, x, y), FitContext())
+    (first,) = proposed(fitted, x, y, x[:0], 1)
+    assert np.hypot(*(first - 0.5)) < 0.05
+    assert np.hypot(*(proposed(fitted, x, y, first[None], 1)[0] - 0.5)) > 0.05
+
+
+def proposed(fitted, x, y, pending, count, seed=0):
+    points = np.vstack([x, pending])
+    zeros, values = np.zeros(len(points), int), np.append(y, [np.nan] * len(pending))
+    status = np.where(np.isnan(values), Status.PENDING, Status.DONE)
+    runs = Runs(points, zeros, zeros, zeros, status, zeros, zeros, {}, {}, {})
+    model = sg.GaussianProcess()
+    state = StudyState(Inputs.of(SQUARE), runs, values, model, fitted, None, 99, None, None, 0)
+    return sg.Adaptive().propose(state, count, np.random.default_rng(seed)).points
+
+
 def test_pending_points_keep_new_ones_away():
     inputs, model = Inputs.of(SQUARE), sg.GaussianProcess()
     x = inputs.sobol(20, seed=0)
     y = np.abs(np.sin(5 * x[:, 0]) - x[:, 1])
     fitted = model.fit(Observations.of(inputs, x, y), FitContext())
-
-    def propose(pending, seed):
-        points = np.vstack([x, pending])
-        zeros, values = np.zeros(len(points), int), np.append(y, [np.nan] * len(pending))
-        status = np.where(np.isnan(values), Status.PENDING, Status.DONE)
-        runs = Runs(points, zeros, zeros, zeros, status, zeros, zeros, {}, {}, {})
-        state = StudyState(inputs, runs, values, model, fitted, None, 99, None, None, 0)
-        return sg.Adaptive().propose(state, 6, np.random.default_rng(seed)).points
-
-    first = propose(x[:0], 0)
-    blind, aware = (np.median(cdist(propose(p, 1), first).min(axis=1)) for p in (x[:0], first))
+    first = proposed(fitted, x, y, x[:0], 6)
+    blind, aware = (
+        np.median(cdist(proposed(fitted, x, y, p, 6, seed=1), first).min(axis=1))
+        for p in (x[:0], first)
+    )
     assert aware > 2 * blind
 
 
@@ -59,12 +74,15 @@ def test_a_noisy_simulator_gets_replicates_and_a_true_error():
     def noisy(a, b, seed):
         return np.sin(3 * a) + b + 0.1 * np.random.default_rng(seed).normal()
 
-    result = build(noisy, SQUARE, 80, model=sg.GaussianProcess())
-    points = np.random.default_rng(0).random((1000, 2))
-    error = relative_error(result.predict(points), np.sin(3 * points[:, 0]) + points[:, 1])
-    assert len(set(zip(result.runs.a.values, result.runs.b.values, strict=True))) <= 76
-    assert error < 0.12
-    assert 0.5 < result.error / error < 2
+    points, errors = np.random.default_rng(0).random((1000, 2)), []
+    for seed in range(4):  # one draw of the noise moves the true error threefold
+        result = build(noisy, SQUARE, 80, model=sg.GaussianProcess(), seed=seed)
+        error = relative_error(result.predict(points), np.sin(3 * points[:, 0]) + points[:, 1])
+        errors.append((error, result.error))
+        assert len(set(zip(result.runs.a.values, result.runs.b.values, strict=True))) <= 76
+    true, stated = np.sqrt(np.mean(np.square(errors), axis=0))
+    assert true < 0.12
+    assert 0.6 < stated / true < 1.7
 
 
 def test_it_guides_a_model_of_another_kind():

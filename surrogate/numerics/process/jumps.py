@@ -55,7 +55,7 @@ class Front:
 def fronts(posterior: Posterior) -> list[Front]:
     kernel = posterior.kernel
     steep = np.flatnonzero(np.linalg.norm(kernel.folds[:, :-1], axis=1) > STEEP)
-    return [Front.across(posterior, len(kernel.bends) + fold) for fold in steep]
+    return [Front.across(posterior, len(kernel.bends) + j) for j in steep.tolist()]
 
 
 def _moved(posterior: Posterior, features: Matrix, column: int, values: Vector) -> Vector:

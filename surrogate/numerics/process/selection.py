@@ -58,4 +58,4 @@ def most_informative(
         chosen.append(pick)
         explained = cross[:, pick] / np.sqrt(total[pick])
         cross = blas.dger(-1.0, known.observe(pick), explained, a=cross.T, overwrite_a=1).T
-    return np.array(chosen[pending:])
+    return np.array(chosen[pending:], dtype=int)

@@ -62,7 +62,8 @@ def solve(
         shares[lead.sample.index] @ calibration.seen,
         calibration.variance(lead, at).mean(),
     )
-    squared = float(np.prod(np.cbrt(estimates)))
+    # One extreme run can swell the last two without limit.
+    squared = float(min(np.prod(np.cbrt(estimates)), 2 * estimates[0]))
     if len(sample := samples[0]) > MOST_CENTRES:
         sparse = sparse_fit(lead, sample)
         members = [replace(members[0], weights=sparse.weights * lead.unit)]
@@ -71,7 +72,7 @@ def solve(
         seen[sample.index] *= 1 - noise_share * sparse.white_share
         squared = float(shares @ seen)
     # Noise hides faint structure from the model, about as much as these parameters would fit.
-    hidden = 3 + 3 * min(observed.t.shape[1], 3)
+    hidden = 2 + 2 * min(observed.t.shape[1], 3)
     squared += hidden * noise_share * _white(lead) / float(observed.count.sum())
     squared *= optimism(lead) ** 2
     calibration = calibration.scaled(squared / calibration.smooth_error(lead, at).mean())
