@@ -1,8 +1,11 @@
 """The figures of docs/benchmarks/ridges.md: `python -m benchmarks.ridges [PART ...]`."""
 
 import sys
+import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from unittest.mock import Mock
 
@@ -195,6 +198,27 @@ def speed() -> None:
         row(name, dimension, runs, *(f"{figure:.2g}" for figure in np.median(figures, axis=0)))
 
 
+def predictions() -> None:
+    """Beside scikit-learn's Gaussian process with as many kernel terms as the link has."""
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    for name, dimension in (("T1", 50), ("P2", 50), ("N3", 50), ("N3", 5)):
+        problem = Problem(name, dimension, 0)
+        settings = QUIET | {"model": "ridge", "budget": exact_budget(name, dimension)}
+        result = sg.build(problem.simulator(), cube(dimension), **settings)
+        x, terms = problem.points(100_000), len(result.model().centres)
+        peer = GaussianProcessRegressor(kernels.RBF(np.sqrt(dimension) / 2), optimizer=None)
+        peer.fit(x[:terms], problem.exact(x[:terms]))
+        with_std = partial(peer.predict, return_std=True)
+        calls = result.predict, peer.predict, result.interval, with_std, result.gradient
+        many = [f"{min(timed(call, x)[0] for _ in range(3)):.3f}" for call in calls]
+        one = (
+            min(timeit.repeat(partial(call, x[:1]), timer=time.process_time, number=200))
+            for call in calls[:2]
+        )
+        row(name, dimension, terms, *many, *(f"{seconds / 200 * 1e6:.0f}" for seconds in one))
+
+
 def large() -> None:
     for name in ("T1", "P2"):
         problem, budget = Problem(name, 1000, 0, digits=6), exact_budget(name, 1000)
@@ -209,4 +233,4 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(exact, rough, scattered, noisy, not_ridges, paper, line, speed, large)
+    run_parts(exact, rough, scattered, noisy, not_ridges, paper, line, speed, predictions, large)

@@ -33,9 +33,8 @@ def response_curves(response: Response, columns: list[int], position: int) -> li
             kept = free.copy()
             kept[:, column] = latent
             x = mixer.points(mixer.keep([column], kept, free))
-            y = (output.offset[position] + response.scores(x) @ output.basis[:, position])[
-                response.works(x)
-            ]
+            scores = response.scores(x)[response.works(x)]
+            y = output.offset[position] + scores @ output.basis[:, position]
             enough = len(y) >= max(4, count / 20)
             rows.append([y.mean(), *np.quantile(y, [0.05, 0.95])] if enough else [np.nan] * 3)
         curves.append(Curve(grid, *np.transpose(rows)))

@@ -11,8 +11,7 @@ by drawing again until the mixed point lies outside it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,8 +25,7 @@ Group: TypeAlias = tuple[int, ...]
 MOST_REDRAWS = 30
 
 
-@dataclass(frozen=True, eq=False)
-class _Side:
+class _Side(NamedTuple):
     """The points x, or the points w."""
 
     latent: Matrix
@@ -72,7 +70,7 @@ class PickFreeze:
         if count <= done:
             return
         self._draw_pairs(count)
-        x, w = (_Side(*(part[done:count] for part in vars(s).values())) for s in self._sides)
+        x, w = (_Side(*(part[done:count] for part in side)) for side in self._sides)
         columns, mixer = list(group), self.mixer
         explained = involved = self._mixed(mixer.keep, columns, x, w) - w.values
         if self.response.failures is not None or mixer.tied[columns].any():
@@ -101,8 +99,7 @@ class PickFreeze:
             works = self.response.works(x)
             sides.append(_Side(latent, works, self._values(x) * works[:, None]))
         for i, before in enumerate(self._sides):
-            parts = zip(vars(before).values(), vars(sides[i]).values(), strict=True)
-            sides[i] = _Side(*map(np.concatenate, parts))
+            sides[i] = _Side(*map(np.concatenate, zip(before, sides[i], strict=True)))
         self._sides = sides
         working = max(sum(np.count_nonzero(side.works) for side in sides), 1)
         self._mean = sum(side.values.sum(axis=0) for side in sides) / working

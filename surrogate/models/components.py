@@ -16,6 +16,7 @@ MOST_COMPONENTS = 64
 FEW_VALUES = 4  # so few that compression would save nothing
 SHORT = 32  # values that can be afforded one by one, if their scales call for it
 UNLIKE = 30.0  # the ratio of standard deviations at which compression would drown a value
+MOST_GROUPS = 3  # of values with like scales, each compressed by itself
 UNPREDICTABLE = 0.1  # the share of a component's variance that chance alone may explain
 
 
@@ -28,6 +29,20 @@ def fitted_separately(table: Matrix, has_coordinates: bool) -> bool:
         return False
     sd = table[:, changing].std(axis=0)
     return bool(sd.max() > UNLIKE * sd.min())
+
+
+def scale_groups(table: Matrix) -> list[Matrix]:
+    """Tables that add up to `table` (n, size), split at wide gaps between the values' scales.
+
+    Compressed together, unlike quantities in one array would leave the smaller unmodelled.
+    """
+    sd = table.std(axis=0) * varies(table)
+    falling = -np.sort(-sd[sd > 1e-12 * sd.max()])
+    cuts = falling[:-1][falling[:-1] > UNLIKE * falling[1:]][: MOST_GROUPS - 1]
+    if not len(cuts):
+        return [table]
+    group = np.sum(sd < cuts[:, None], axis=0)
+    return [np.where(group == place, table, 0.0) for place in range(len(cuts) + 1)]
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,18 @@
 """All the outputs of a simulator, each as a few components that scalar models fit."""
 
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
 from surrogate.arrays import Array, Matrix, Vector
-from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
-from surrogate.models.base import FitContext, FittedModel, Model, Observations, map_here
-from surrogate.models.components import PrincipalComponents, fitted_separately
+from surrogate.models.base import FittedModel
 from surrogate.models.constant import FittedConstant
-from surrogate.models.failures import FailureRegion, failure_region
-from surrogate.models.output_fits import CompressedFit, Job, Parts, Rounds, fit_separately
-from surrogate.numerics.groups import equal_rows
+from surrogate.models.failures import FailureRegion
 from surrogate.runs import Axis, Runs
 from surrogate.saved import Saved
 
 ENOUGH_POINTS_IF_NOTHING_VARIES = 100
-SLOW_RUN = 2.0  # seconds; from here on runs are the wait, so every component gets full effort
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,66 +159,3 @@ class Surrogate(Saved):
         table = runs.outputs[name].reshape(len(runs), -1)
         values[runs.done] = table[runs.done] @ output.basis[k]  # the offset is orthogonal to it
         return output.components[k], values
-
-
-def fit_surrogate(
-    model: Model, inputs: Inputs, runs: Runs, previous: Surrogate | None, context: FitContext
-) -> Surrogate:
-    """Fit every output of the finished runs. Raises TooFewRunsError as models do."""
-    done = runs.done
-    points = runs.points[done]
-    first, group = equal_rows(points)
-    if len(first) < 2:
-        raise TooFewRunsError(
-            f"A model needs finished runs at 2 different points or more, and has {len(first)}."
-        )
-    failures = failure_region(inputs, runs.points[~runs.pending], runs.failed[~runs.pending])
-
-    rounds: dict[str, Rounds] = {}
-    thrifty = bool(np.median(runs.seconds[done]) < SLOW_RUN)
-    for name, values in runs.outputs.items():
-        table = values[done].reshape(len(points), -1)
-        last = previous.outputs.get(name) if previous else None
-        before = Parts(**{f.name: getattr(last, f.name) for f in fields(Parts)}) if last else None
-        if fitted_separately(table, any(a.values is not None for a in runs.axes.get(name, ()))):
-            rounds[name] = fit_separately(table, len(first), before, context.effort)
-        else:
-            compression = PrincipalComponents.of(table, first, group)
-            rounds[name] = CompressedFit(compression, before, context.effort, thrifty).rounds()
-
-    observe = partial(Observations.of, inputs, points, weight=runs.weight[done], failures=failures)
-    parts = _fit_in_rounds(rounds, model, observe, context)
-    outputs = {
-        name: FittedOutput(values.shape[1:], runs.axes.get(name, ()), **vars(parts[name]))
-        for name, values in runs.outputs.items()
-    }
-    return Surrogate(inputs, outputs, failures, len(points))
-
-
-def _fit_in_rounds(
-    rounds: dict[str, Rounds], model: Model, observe: "partial[Observations]", context: FitContext
-) -> dict[str, Parts]:
-    """Fit at once the jobs that all the outputs ask for next, until none asks for more."""
-    parts: dict[str, Parts] = {}
-    answers: dict[str, list[FittedModel] | None] = dict.fromkeys(rounds)
-    while answers:
-        asked: dict[str, list[Job]] = {}
-        for name, answer in answers.items():
-            try:
-                asked[name] = next(rounds[name]) if answer is None else rounds[name].send(answer)
-            except StopIteration as finished:
-                parts[name] = finished.value
-        jobs = [job for wanted in asked.values() for job in wanted]
-        # The workers go either to the fits or, when there is only one, to the work within it.
-        outer, inner = (context.map, map_here) if len(jobs) > 1 else (map_here, context.map)
-        within = replace(context, previous=None, map=inner)
-        fits = iter(outer(partial(_fit, model, observe, within), jobs))
-        answers = {name: [next(fits) for _ in wanted] for name, wanted in asked.items()}
-    return parts
-
-
-def _fit(
-    model: Model, observe: "partial[Observations]", context: FitContext, job: Job
-) -> FittedModel:
-    effort = "update" if job.effort == "reuse" and job.previous is None else job.effort
-    return model.fit(observe(job.values), replace(context, previous=job.previous, effort=effort))

@@ -113,6 +113,8 @@ class Ridge(Model):
         scalings: list[Scaling],
         reference: Matrix,
     ) -> KernelRidge:
+        """Searches afresh in each coordinate system until one explains the runs, or else only
+        refines the previous fit in its own."""
         previous = context.previous
         if not isinstance(previous, KernelRidge) or previous.rank not in ranks or not self.refine:
             previous = None

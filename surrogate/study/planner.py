@@ -13,7 +13,7 @@ from surrogate.errors import InputError
 from surrogate.execution.base import Executor
 from surrogate.models.base import Effort, FitContext
 from surrogate.models.gaps import MindingGaps
-from surrogate.models.outputs import fit_surrogate
+from surrogate.models.output_fits import fit_surrogate
 from surrogate.numerics.threads import threads_for
 from surrogate.result.overview import Overview
 from surrogate.result.record import Fit, Settings

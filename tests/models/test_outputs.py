@@ -13,7 +13,7 @@ from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Model, map_here
 from surrogate.models.components import PrincipalComponents
-from surrogate.models.outputs import fit_surrogate
+from surrogate.models.output_fits import fit_surrogate
 from surrogate.numerics.hiss import low_passed
 from surrogate.numerics.principal import principal_directions
 from surrogate.runs import Runs, Status
@@ -228,3 +228,18 @@ def test_only_slow_runs_earn_every_component_a_search(seconds):
     runs = replace(runs_of(x, y=ringing(x)), seconds=np.full(len(x), seconds))
     fit_surrogate(PROCESS, INPUTS, runs, None, FitContext(map=sent))
     assert (efforts.count("thorough") > 4) == (seconds > 0)
+
+
+@pytest.mark.parametrize("small", [1, 20])
+def test_small_quantities_in_a_long_array_are_not_drowned_by_large_ones(small):
+    def simulator(a, b):
+        large = 1e4 * np.abs(a * np.linspace(1, 3, 40) - 1 - b)
+        return np.concatenate([large, [7.0], 0.01 * np.cos(3 * b * np.linspace(1, 2, small) - a)])
+
+    settings = {"model": "polynomial", "executor": "inline", "store": False, "progress": False}
+    result = sg.build(simulator, {"a": (0, 1), "b": (0, 1)}, budget=60, tolerance=1e-3, **settings)
+    x = result.inputs.sobol(128, 5)
+    true = np.array([simulator(*point) for point in x])
+    missed = result.predict(x) - true
+    assert not missed[:, 40].any()
+    assert np.all(missed[:, 41:].std(axis=0) < 0.05 * true[:, 41:].std(axis=0))
