@@ -191,7 +191,8 @@ def gaps() -> None:
         for function in (_response, _kinked):
             result = sg.fit(x, dict.fromkeys("abc", (0, 1)), function(x), quiet=True)
             truth = function(everywhere)
-            misses = result.predict(everywhere) - truth
+            with warnings.catch_warnings(action="ignore", category=sg.ExtrapolationWarning):
+                misses = result.predict(everywhere) - truth
             errors += [result.error, np.sqrt(np.mean(misses**2)) / truth.std()]
         print(f"| {name} |", *(f"{error:.3f} |" for error in errors), flush=True)
 

@@ -39,7 +39,7 @@ class FittedAuto(FittedModel):
 
     @property
     def cautious_error(self) -> float:
-        return self.chosen.cautious_error
+        return max(self.chosen.cautious_error, self.error)  # a table's gaps raise only this error
 
     def predict(self, x: Matrix) -> Vector:
         return self.chosen.predict(x)

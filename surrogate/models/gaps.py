@@ -2,7 +2,8 @@
 
 Leaving out one run at a time tests a model only where there are runs. A table may stop short of
 the inputs' range, or hold an input at a few levels. So the model is fitted again with a like gap
-cut out of the table, and what that costs is added to its stated error.
+cut out of the table, and what that costs is added to its stated error. No such test can show a
+change of behaviour beyond the runs, so reaching far beyond them has a least cost.
 """
 
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from surrogate.models.base import FitContext, FittedModel, Model, Observations
 
 #: Where no test is possible, the error over the standard deviation is stated as at least this.
 UNTESTED_ERROR = 0.3
+_SAFE_REACH = 0.1  # beyond the runs, as a share of their span
 _HELD_SHARE = 0.3
 _MOST_LEVELS = 12
 _MOST_TESTS_OF_LEVELS = 6
@@ -42,7 +44,8 @@ class MindingGaps(Model):
                 continue
             usual = np.mean((fitted.held_out[held] - data.y[held]) ** 2)
             variance += weight * max(float(np.mean((guess - data.y[held]) ** 2) - usual), 0)
-        rmse = max(float(np.sqrt(variance)), UNTESTED_ERROR * fitted.sd * untested)
+        least = UNTESTED_ERROR * (1 if untested else min(_far_reach(data), 1))
+        rmse = max(float(np.sqrt(variance)), least * fitted.sd)
         return fitted if rmse <= fitted.rmse else replace(fitted, rmse=rmse)
 
 
@@ -58,6 +61,28 @@ def why_untestable(inputs: Inputs, x: Matrix) -> str | None:
     return None
 
 
+def covered(inputs: Inputs, x: Matrix) -> Matrix:
+    """The range (2, d) that runs at x speak for: infinite where they are a fair sample."""
+    ends, outward = np.array([x.min(axis=0), x.max(axis=0)]), np.array([[-1], [1]])
+    below, above = inputs.probabilities(ends)
+    short = np.array([below, 1 - above]) > _left_by_chance(len(x), 0.001 / ends.size)
+    reach = np.where(short & ~inputs.discrete, _SAFE_REACH * np.ptp(ends, axis=0), np.inf)
+    return np.asarray(ends + outward * reach)
+
+
+def _left_by_chance(runs: int, probability: float) -> float:
+    """A fair sample leaves a share s beyond its greatest value with probability (1 - s)^runs."""
+    return float(max(1 - probability ** (1 / runs), 0.005))
+
+
+def _far_reach(data: Observations) -> float:
+    """The root mean square of how far the inputs lie beyond `covered`, in spans of the runs."""
+    wanted, scaling = data.reference(1024), data.inputs.scaling
+    beyond = scaling(wanted) - scaling(np.clip(wanted, *covered(data.inputs, data.x)))
+    spans = np.ptp(scaling(data.x), axis=0) + 1e-12
+    return float(np.sqrt(np.mean(np.max((beyond / spans) ** 2, axis=1))))
+
+
 def _edge_test(data: Observations) -> Iterator[tuple[Mask, float]]:
     """The runs nearest to where the table stops short, and the weight of their squared error.
 
@@ -71,8 +96,7 @@ def _edge_test(data: Observations) -> Iterator[tuple[Mask, float]]:
         axes = np.linalg.eigh(np.cov(runs.T)).eigenvectors
         runs, wanted = np.hstack([runs, runs @ axes]), np.hstack([wanted, wanted @ axes])
     runs, wanted = np.hstack([runs, -runs]), np.hstack([wanted, -wanted])
-    # A fair sample leaves a share s beyond its greatest value with probability (1 - s)^count.
-    chance = max(1 - (0.02 / max(runs.shape[1], 1)) ** (1 / count), 0.005)
+    chance = _left_by_chance(count, 0.02 / max(runs.shape[1], 1))
     short = np.mean(wanted > runs.max(axis=0), axis=0) > chance
     if not short.any():
         return

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Array, Mask, Matrix
+from surrogate.designs.base import GIVEN
 from surrogate.errors import BuildError, ExtrapolationWarning, InputError, suggestion
 from surrogate.inputs import Inputs
+from surrogate.models.gaps import covered
 from surrogate.models.outputs import FittedOutput, Surrogate
 from surrogate.result.overview import Overview
 from surrogate.runs import Runs
@@ -71,7 +73,7 @@ class Predictor:
         return self._output(output).gradient(self._checked(points))
 
     def outside(self, points: Any) -> Mask:
-        """Where the stated error does not hold: out of the inputs' range, or where runs fail."""
+        """Where the stated error does not hold: out of the range studied, or where runs fail."""
         x = points_of(self.inputs, points)
         outside = np.asarray(self._beyond(x).any(axis=1))
         failures = self.surrogate.failures
@@ -84,7 +86,11 @@ class Predictor:
         low, high = np.where(np.isfinite(inputs.bounds), inputs.bounds, tails)
         # Room for the rounding of a bound that was typed or printed.
         rounding = 1e-7 * np.where(inputs.scaling.logged, [low, high], high - low)
-        return low - rounding[:1], high + rounding[1:]
+        low, high, runs = low - rounding[0], high + rounding[1], self._runs
+        if (runs.tag[runs.done] == GIVEN).all():  # runs from elsewhere may stop short of the range
+            first, last = covered(inputs, runs.points[runs.done])
+            low, high = np.maximum(low, first), np.minimum(high, last)
+        return low[None], high[None]
 
     def _beyond(self, x: Matrix) -> Mask:
         low, high = self._limits
@@ -98,7 +104,7 @@ class Predictor:
             low, high = (limit[0, column] for limit in self._limits)
             _warn(
                 np.asarray(beyond.any(axis=1)),
-                f"outside the inputs' range ({self.inputs.columns[column]} = {x[row, column]:g} "
+                f"outside the range studied ({self.inputs.columns[column]} = {x[row, column]:g} "
                 f"is not within {low:.5g} to {high:.5g})",
             )
         failures = self.surrogate.failures

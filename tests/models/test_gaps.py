@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from surrogate import Polynomial
+import surrogate as sg
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
-from surrogate.models.gaps import UNTESTED_ERROR, MindingGaps
+from surrogate.models.gaps import UNTESTED_ERROR, MindingGaps, covered
 
 INPUTS = Inputs.of(dict.fromkeys("abc", (0, 1)))
 RANDOM = np.random.default_rng(0).random((60, 3))
@@ -20,7 +20,7 @@ def grid(levels):
 
 
 def fitted(x, function=curved):
-    return MindingGaps(Polynomial()).fit(Observations.of(INPUTS, x, function(x)), FitContext())
+    return MindingGaps(sg.Polynomial()).fit(Observations.of(INPUTS, x, function(x)), FitContext())
 
 
 @pytest.mark.parametrize(
@@ -34,8 +34,28 @@ def test_the_stated_error_is_near_the_true_one_whatever_the_runs_spread(x):
     assert true / 3 < fit.rmse < 3 * true
 
 
-def test_a_gap_costs_nothing_where_the_model_is_exact():
-    assert fitted(RANDOM / 2, lambda x: x @ [1, 2, 3]).error < 1e-6
+def test_a_fair_sample_costs_nothing_where_the_model_is_exact():
+    assert fitted(RANDOM, lambda x: x @ [1, 2, 3]).error < 1e-6
+
+
+def test_a_kink_beyond_the_runs_is_not_passed_over_in_silence():
+    def kinked(x):
+        return x @ [1, 2, 3] + 2 * np.maximum(x[:, 0] - 0.8, 0)
+
+    x = RANDOM * [0.6, 1, 1]
+    result = sg.fit(x, dict.fromkeys("abc", (0, 1)), kinked(x), quiet=True)
+    with pytest.warns(sg.ExtrapolationWarning, match="a = "):
+        miss = result.predict(EVERYWHERE) - kinked(EVERYWHERE)
+    assert result.error > miss.std() / kinked(EVERYWHERE).std() / 2
+    assert result.surrogate.cautious_error >= result.error
+    assert result.outside([[0.9, 0.5, 0.5], [0.6, 0, 1]]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("runs", [5, 20, 200])
+def test_a_fair_sample_speaks_for_the_whole_range(runs):
+    inputs = Inputs.of({"a": (0, 1), "b": sg.Normal(0, 1), "c": sg.LogNormal(1, 2)})
+    rng = np.random.default_rng(0)
+    assert all(np.isinf(covered(inputs, inputs.sample(runs, rng))).all() for _ in range(50))
 
 
 def test_no_small_error_is_claimed_for_what_the_runs_cannot_show():
