@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from surrogate.arrays import Matrix, Vector
+from surrogate.arrays import Mask, Matrix, Vector
 
 Profile: TypeAlias = Literal["gaussian", "multiquadric", "matern"]
 PROFILES: tuple[Profile, ...] = ("gaussian", "multiquadric", "matern")
@@ -90,6 +90,19 @@ class LinkBasis:
         inverse, _ = lapack.dtrtri(np.tril(factor[:size, :size]), lower=1)
         return cls(Radials(profile, candidates[order[:size] - 1]), inverse.T)
 
+    @classmethod
+    def around(
+        cls, profile: Profile, u: Matrix, stepped: Mask, metric: Matrix, penalty: float
+    ) -> "LinkBasis":
+        """Centres among the runs `u` and a little beyond, as many as the noise makes worthwhile."""
+        rank = len(metric)
+        most = 80 + 40 * rank
+        apart = _thinned(u[~stepped], 40 + 50 * rank if profile == "gaussian" else most + 40)
+        extremes = u[np.concatenate([u.argmin(axis=0), u.argmax(axis=0)])]
+        beyond = 1.6 * np.random.default_rng(0).standard_normal((20 * rank, rank)) @ metric.T
+        candidates = np.vstack([apart, _thinned(u[stepped], 10 * rank), extremes, beyond])
+        return cls.spanning(profile, candidates, float(np.clip(1e-3 * penalty, 1e-13, 1e-4)), most)
+
     def features(self, u: Matrix, values: Matrix) -> Matrix:
         """(n, m + k + 1), given `radials(u)`."""
         return np.hstack([values @ self.whitening, u, np.ones((len(u), 1))])
@@ -99,3 +112,7 @@ class LinkBasis:
         size = len(self.whitening)
         weights = coefficients[..., :size] @ self.whitening.T
         return self.radials.gradient(u, values, weights) + coefficients[..., size:-1]
+
+
+def _thinned(points: Matrix, most: int) -> Matrix:
+    return points.take(np.linspace(0, len(points) - 1, min(most, len(points))).astype(int), axis=0)

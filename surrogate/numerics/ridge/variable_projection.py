@@ -146,7 +146,9 @@ class _Round:
         self.y = data.rows(data.y.copy())
         along = data.z @ guess.directions.T
         self.u = along @ guess.metric.T
-        self.basis = _basis(data, self.u, guess)
+        self.basis = LinkBasis.around(
+            guess.profile, self.u, data.stepped, guess.metric, guess.penalty
+        )
         self.values = self.basis.radials(self.u)
         self.features = data.rows(self.basis.features(self.u, self.values))
         self.gram, self.moments = self.features.T @ self.features, self.features.T @ self.y
@@ -282,23 +284,6 @@ class _Round:
             direction_variance=direction_variance,
             slopes=self.basis.gradient(self.u, self.values, self.coefficients) @ guess.metric,
         )
-
-
-def _basis(data: Differences, u: Matrix, guess: Guess) -> LinkBasis:
-    """Centres among the runs and a little beyond them, as many as the noise makes worthwhile."""
-    rank = guess.rank
-    apart, steps = u[~data.stepped], u[data.stepped]
-    most = 80 + 40 * rank
-    pool = 40 + 50 * rank if guess.profile == "gaussian" else most + 40
-    beyond = 1.6 * np.random.default_rng(0).standard_normal((20 * rank, rank)) @ guess.metric.T
-    extremes = u[np.concatenate([u.argmin(axis=0), u.argmax(axis=0)])]
-    candidates = np.vstack([_thinned(apart, pool), _thinned(steps, 10 * rank), extremes, beyond])
-    slack = float(np.clip(1e-3 * guess.penalty, 1e-13, 1e-4))
-    return LinkBasis.spanning(guess.profile, candidates, slack, most)
-
-
-def _thinned(points: Matrix, most: int) -> Matrix:
-    return points.take(np.linspace(0, len(points) - 1, min(most, len(points))).astype(int), axis=0)
 
 
 def _solve(gram: Matrix, moments: Vector, penalty: float) -> Vector:
