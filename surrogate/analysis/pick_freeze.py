@@ -70,7 +70,7 @@ class PickFreeze:
         if count <= done:
             return
         self._draw_pairs(count)
-        x, w = (_Side(*(part[done:count] for part in side)) for side in self._sides)
+        x, w = (_Side._make(part[done:count] for part in side) for side in self._sides)
         columns, mixer = list(group), self.mixer
         explained = involved = self._mixed(mixer.keep, columns, x, w) - w.values
         if self.response.failures is not None or mixer.tied[columns].any():
@@ -99,7 +99,7 @@ class PickFreeze:
             works = self.response.works(x)
             sides.append(_Side(latent, works, self._values(x) * works[:, None]))
         for i, before in enumerate(self._sides):
-            sides[i] = _Side(*map(np.concatenate, zip(before, sides[i], strict=True)))
+            sides[i] = _Side._make(map(np.concatenate, zip(before, sides[i], strict=True)))
         self._sides = sides
         working = max(sum(np.count_nonzero(side.works) for side in sides), 1)
         self._mean = sum(side.values.sum(axis=0) for side in sides) / working

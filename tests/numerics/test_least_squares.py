@@ -5,7 +5,7 @@ from distributed import Client
 import surrogate as sg
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
-from surrogate.numerics import least_squares
+from surrogate.numerics.polynomial import least_squares
 from surrogate.numerics.polynomial.basis import constant_basis
 from surrogate.numerics.polynomial.least_squares import LeastSquares
 
@@ -49,7 +49,7 @@ def test_a_large_fit_goes_to_the_workers_in_blocks_and_matches_the_one_in_memory
 ):
     x, y, weight = runs(700)
     data = Observations.of(INPUTS, x, y, weight)
-    monkeypatch.setattr("surrogate.models.polynomial_full.MOST_TERMS", 30)
+    monkeypatch.setattr("surrogate.models.polynomial.USUAL_TERMS", 30)
     monkeypatch.setattr("surrogate.models.polynomial_sparse.MOST_TERMS", 20)
     expected = sg.Polynomial(degree).fit(data, FitContext())
     monkeypatch.setattr(least_squares, "IN_MEMORY", 12_000)

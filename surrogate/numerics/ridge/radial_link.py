@@ -47,7 +47,7 @@ class Radials:
         else:
             pull = values * weights / (1 + np.sqrt(np.abs(self._arguments(u))))
         sums = pull.dot(self._centres_and_one)
-        return sums[:, :-1] - sums[:, -1:] * u
+        return np.asarray(sums[:, :-1] - sums[:, -1:] * u)
 
     def _arguments(self, u: Matrix) -> Matrix:
         """-s / 2, 1 + s or s, by one matrix product, since s = |u|² - 2 u.c + |c|²."""

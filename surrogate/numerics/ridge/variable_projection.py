@@ -206,7 +206,7 @@ class _Round:
         return self.features - self.jacobian @ (self.inverse.T @ self.imitated)
 
     def _joint_residuals(self) -> Vector:
-        return self.y - self.features @ self.joint - self.jacobian @ self.turning
+        return np.asarray(self.y - self.features @ self.joint - self.jacobian @ self.turning)
 
     def metric_slope(self) -> Matrix:
         """The deviance's gradient in S, for M ← exp(S) M, over a rough measure of its curvature."""
