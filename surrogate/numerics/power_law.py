@@ -145,7 +145,7 @@ def neighbourly_share(residual: Vector, z: Matrix) -> float:
     residual, z = residual[:MOST_NEIGHBOURS], z[:MOST_NEIGHBOURS]
     z = z + 1e-9 * np.random.default_rng(0).standard_normal(z.shape)  # no ties with a point itself
     in_order = residual[np.argsort(z, axis=0)]
-    products = np.vecdot(in_order[1:], in_order[:-1], axis=0).tolist()
+    products = np.sum(in_order[1:] * in_order[:-1], axis=0).tolist()
     first = range(min(z.shape[1], MOST_JOINED))
     several = [first[:count] for count in range(3, len(first) + 1)]
     for columns in [*combinations(first, 2), *several]:
