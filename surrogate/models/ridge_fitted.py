@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from surrogate.arrays import Array, Matrix, Vector
+from surrogate.arrays import Array, Integers, Matrix, Vector
 from surrogate.inputs import Inputs
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import FittedModel
+from surrogate.numerics import process
 from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.ridge.radial_link import Profile, Radials
 
@@ -150,7 +151,9 @@ class KernelRidge(FittedRidge):
     searched: int  # how many points there were at the last search from scratch
 
     def link(self, u: Matrix) -> Vector:
-        return np.asarray(self._radials(u).dot(self.weights) + u.dot(self.slope) + self.offset)
+        if self.profile == "multiquadric":
+            return np.asarray(self._radials(u).dot(self.weights) + u.dot(self.slope) + self.offset)
+        return process.loops.expansion(*self._as_process, np.ascontiguousarray(u))
 
     def link_gradient(self, u: Matrix) -> Matrix:
         return self.slope + self._radials.gradient(u, self._radials(u), self.weights)
@@ -182,6 +185,15 @@ class KernelRidge(FittedRidge):
     @cached_property
     def _radials(self) -> Radials:
         return Radials(self.profile, self.centres)
+
+    @cached_property
+    def _as_process(self) -> tuple[Vector, Integers, Array, Matrix, Matrix]:
+        """The link as one term of a Gaussian process, whose loops have the faster exponential."""
+        smooth, geometry = self.profile == "gaussian", np.zeros((1, 3, self.rank))
+        geometry[0, 0] = 1 if smooth else 3**-0.5
+        shapes = np.array([process.loops.GAUSSIAN if smooth else process.loops.MATERN32])
+        plane = np.append(self.offset, self.slope)
+        return plane, shapes, geometry, self.centres.T.copy(), self.weights[None].copy()
 
     @cached_property
     def _link_triangle(self) -> Matrix:
