@@ -134,8 +134,8 @@ def _check_coverage(inputs: Inputs, points: Matrix, say: Say) -> None:
                 short.append(f"{span} ({share:.0%} of its distribution)")
     if short:
         say(
-            f"The runs have {', and '.join(short[:3])}. The error is raised for reaching beyond, and "
-            "predictions there are flagged. Add runs, or state narrower inputs."
+            f"The runs have {', and '.join(short[:3])}. The error is raised for reaching beyond, "
+            "and predictions there are flagged. Add runs, or state narrower inputs."
         )
     if why := why_untestable(inputs, points):
         say(f"The error is a guess, and at least {UNTESTED_ERROR}: {why}.")
