@@ -4,6 +4,7 @@ A point is a row of floats in the user's own units, with a column for each scala
 element of an array-valued one. A categorical input's column holds the position of its label.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.errors import InputError, suggestion
-from surrogate.inputs.distributions import MOST_COLUMNS, Distribution, Normal, Uniform
+from surrogate.inputs.distributions import MOST_COLUMNS, Choice, Distribution, Normal, Uniform
 from surrogate.inputs.multivariate import MultivariateNormal
 from surrogate.inputs.scipy_family import from_scipy
 from surrogate.saved import Saved
@@ -259,10 +260,17 @@ def _checked_pairs(correlation: Any) -> tuple[tuple[str, str, float], ...]:
     return tuple((first, second, value) for (first, second), value in sorted(pairs.items()))
 
 
+def _is_name(value: Any) -> bool:
+    """Text, unless it is a number in quotes: ("1", "2") is more likely meant as a range."""
+    return isinstance(value, str) and not re.fullmatch(r"[-+\d.,\s]*([eE][-+]?\d+)?", value)
+
+
 def _as_distribution(given: Any) -> Distribution | MultivariateNormal:
-    """Accepts one of ours, a pair (low, high), or a frozen distribution of `scipy.stats`."""
+    """Accepts one of ours, a pair (low, high), names, or a frozen one of `scipy.stats`."""
     if isinstance(given, Distribution | MultivariateNormal):
         return given
+    if isinstance(given, tuple | list) and given and all(map(_is_name, given)):
+        return Choice(given)
     if isinstance(given, tuple | list | np.ndarray) and len(given) == 2:
         return Uniform(*given)
     if hasattr(given, "cov") and hasattr(given, "dim"):

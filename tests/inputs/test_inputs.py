@@ -94,3 +94,14 @@ def test_a_choice_is_saved_alike_in_every_process_and_its_labels_stay_apart():
     assert sg.Choice(set("fedcba")).values == tuple("abcdef")
     with pytest.raises(sg.InputError, match="all different"):
         sg.Choice([1, "1"])
+
+
+@pytest.mark.parametrize("names", [["tablet", "syrup"], ("2D", "3D", "e")])
+def test_a_list_of_names_is_a_choice_as_in_a_study_file(names):
+    assert Inputs.of({"form": names}).variables["form"] == sg.Choice(list(names))
+
+
+@pytest.mark.parametrize("ends", [("1", "2"), ("1e-3", "1e3"), ("0,5", "inf"), ("a", 2)])
+def test_a_range_in_quotes_is_not_taken_for_names(ends):
+    with pytest.raises(sg.InputError, match="low must be a finite number"):
+        Inputs.of({"x": ends})
