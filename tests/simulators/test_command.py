@@ -308,3 +308,12 @@ def test_vast_files_are_refused_unread():
     for options in ({"templates": "vast.py"}, {"parser": "vast.py:read"}):
         with pytest.raises(InputError, match="more bytes than the limit"):
             prepared(WRITE, **options)
+
+
+def test_the_first_line_of_a_cause_quotes_the_programs_complaint_and_no_chatter():
+    def headline(command):
+        return run(f"{command}; exit 3 # {{{{ x }}}}").cause.splitlines()[0]
+
+    said = headline("printf 'ERROR: no \\033[1mmesh\\nbye\\n'; echo STOP 3 >&2")
+    assert r"code 3. It said 'ERROR: no \x1b[1mmesh'." in said
+    assert "It said" not in headline("echo step nine")

@@ -60,6 +60,8 @@ def test_one_series_however_it_is_written(read, text):
         "a b\n1.5 2",
         "a = 1.5 MPa\nb=2.D0\n",
         "a: 1.5\nb: 2\n",
+        "SLAB v2.1 tally\n a = 1.5\n b = 2\n",
+        "Solver, version 2.1\n=====\nSummary of the run\na = 1.5\nb = 2\n",
         "a 1.5\nb 2\n",
         "name,value\na,1.5\nb,2\n",
         '{"a": 1.5, "b": 2}',
@@ -67,6 +69,19 @@ def test_one_series_however_it_is_written(read, text):
 )
 def test_named_numbers_however_they_are_written(read, text):
     assert read(text) == {"a": 1.5, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("The solver did not converge\na = 1.5\n", "line 1 seems to report a fault"),
+        ("SLAB v2.1 tally\na = 1.5\nstopped at step nine\n", "use patterns"),
+        ("kind x y\nsteel 1 2\ntotal = 3\n", "is not a number"),
+    ],
+)
+def test_neither_a_fault_nor_a_table_is_passed_over_as_a_title(read, text, words):
+    with pytest.raises(UnusableResultError, match=words):
+        read(text)
 
 
 def test_numbers_with_no_names(read):

@@ -240,10 +240,10 @@ class Command(Simulator):
     def _exit_error(self, code: int, folder: Path) -> Exception:
         number = -code if code < 0 else code - 128  # a shell reports signal n as 128 + n
         if number not in set(signal.Signals):
-            return self._failure(f"{self.line.name} exited with code {code}.", folder)
+            return self._failure(f"{self.line.name} exited with code {code}.", folder, crashed=True)
         name = f"{signal.Signals(number).name} ({signal.strsignal(number)})"
         fault = f"was ended by {name}" if code < 0 else f"exited with code {code}, as after {name}"
-        failure = self._failure(f"{self.line.name} {fault}.", folder)
+        failure = self._failure(f"{self.line.name} {fault}.", folder, crashed=True)
         return RunInterruptedError(str(failure)) if number in INTERRUPTIONS else failure
 
     def _read(self, request: Request) -> Any:
@@ -261,13 +261,16 @@ class Command(Simulator):
             raise self._failure(f"reading the results raised {headline}.", folder) from None
         return outputs
 
-    def _failure(self, fault: str, folder: Path) -> RunFailedError:
+    def _failure(self, fault: str, folder: Path, crashed: bool = False) -> RunFailedError:
+        last_words = run_folder.last_words(folder)
+        if crashed:
+            fault += run_folder.complaint_among(last_words)
         for name in self.line.left_behind:
             if not (folder / name).exists():
                 fault += f" If it needs {name}, list that under files or templates."
         if not self._temporary:
             fault += f" Its output is in {folder}/, with the logs {STDOUT} and {STDERR}."
-        cause = "\n".join([fault, *run_folder.last_words(folder)])
+        cause = "\n".join([fault, *last_words])
         # This also tells a program that failed for want of disk space from one at fault.
         (folder / "failure.txt").write_text(cause + "\n")
         return RunFailedError(cause)

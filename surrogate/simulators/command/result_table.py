@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,11 @@ NUMBER = r"[-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:[eEdD][-+]?\d+)?"
 LONGEST_LINE = 32 * MOST_VALUES_A_RUN
 TOP_ROWS = 12
 TOP_LINES = 100_000  # the numbers start within these
+#: What programs say when they go wrong.
+COMPLAINT = re.compile(
+    r"error\b|exception\b|\b(fatal|fail|abort|diverg|cannot|unable|invalid|not? converg)",
+    re.IGNORECASE,
+)
 
 # Fortran writes 1.5D+03, and drops the letter from a three-digit exponent: 0.15-102.
 _FORTRAN = re.compile(r"([-+]?(?:\d++(?:\.\d*+)?|\.\d++))[dD]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})")
@@ -65,9 +70,13 @@ def read_table(
     if not top:
         raise UnusableResultError("it holds no numbers.")
     delimiter = _delimiter(top)
-    if not names and (settings := _settings(_body(lines), delimiter)):
+    if not names and (settings := _settings(_body(lines), delimiter) or _titled(lines, top)):
         return settings
     rows = top[_first_row(top, delimiter) :]
+    if not names and "=" in rows[0].text and _SETTING.fullmatch(rows[0].text):
+        raise UnusableResultError(
+            'it has other text among its "name = value" lines. To pick out numbers, use patterns.'
+        )
     first = rows[0].number - 1
     above = [line for line in lines[:first] if not _RULE.fullmatch(line)]
     width = max(len(_cells(row.text, delimiter)) for row in rows)
@@ -164,6 +173,26 @@ def _settings(lines: Iterable[_Line], delimiter: str) -> dict[str, Any] | None:
     if len(settings) < len(values):
         raise UnusableResultError("it gives one name several values. Pick one with patterns.")
     return settings
+
+
+def _titled(lines: list[str], top: list[_Line]) -> dict[str, Any] | None:
+    """Nothing but "name = value" lines, below a title that is no table and reports no fault."""
+    title = list(takewhile(lambda line: not _SETTING.fullmatch(line.text), top))
+    if not 0 < len(title) < len(top) or _ROW.match(title[0].text):
+        return None
+    words = (word for line in title[1:] for word in re.split(r"[\s,;|]+", line.text))
+    first = title[-1].number
+    if any(number(word) is not None for word in words) or not all(
+        _SETTING.fullmatch(line.text) for line in _body(lines, first)
+    ):
+        return None
+    for line in title:
+        if COMPLAINT.search(line.text):
+            raise UnusableResultError(
+                f"line {line.number} seems to report a fault: {line.text.strip()[:80]!r}. "
+                "If it does not, read the file with patterns."
+            )
+    return _settings(_body(lines, first), " ")
 
 
 def _numbers(

@@ -10,6 +10,7 @@ from typing import Any
 from surrogate.errors import InputError
 from surrogate.simulators.base import UnreachableError
 from surrogate.simulators.command.result_files import STDERR, STDOUT
+from surrogate.simulators.command.result_table import COMPLAINT
 from surrogate.simulators.command.templates import Template
 from surrogate.simulators.source import file_digest
 
@@ -114,6 +115,15 @@ def last_words(folder: Path) -> list[str]:
                 tail = log.read().decode(errors="replace").splitlines()
             lines += [f"  {name}: {line.strip()}" for line in tail if line.strip()][-5:]
     return lines
+
+
+def complaint_among(lines: list[str]) -> str:
+    """The last of `last_words` that tells of a fault, as a sentence for the cause's first line.
+
+    Summaries show only that line, and group failures by it, so other chatter stays out of it.
+    """
+    said = [line.partition(": ")[2] for line in lines if COMPLAINT.search(line)]
+    return f" It said {said[-1][:160]!r}." if said else ""
 
 
 def _copy(original: Path, copy: Path) -> None:
