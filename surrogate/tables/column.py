@@ -1,6 +1,6 @@
 """One named column, and its cells as numbers or as the positions of labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -77,14 +77,17 @@ class Column:
             raise self.refusal(int(finite.argmin()), "is not a finite number. Give it a value.")
         return values
 
-    def numbers(self) -> Array:
-        """The cells as floats, which are not finite where a cell says that there is no number."""
+    def numbers(self, failures: Collection[str] = ()) -> Array:
+        """The cells as floats, which are not finite where a cell says that there is no number.
+
+        In a column of outputs, the words among `failures` say so too.
+        """
         if self.numeric:
             return np.asarray(self.cells, dtype=float)
         flat = self.cells.ravel()
         values = self._plain_numbers(flat) if flat.dtype.kind == "T" else None
         if values is None:
-            values = self._spelled_numbers(flat.tolist())
+            values = self._spelled_numbers(flat.tolist(), failures)
         return values.reshape(self.cells.shape)
 
     def texts(self) -> list[str]:
@@ -122,14 +125,19 @@ class Column:
             return np.where(text == "", "nan", text).astype(float)
         return None
 
-    def _spelled_numbers(self, cells: list[Any]) -> Array:
+    def _spelled_numbers(self, cells: list[Any], failures: Collection[str]) -> Array:
         cells = [cell if isinstance(cell, float | str) else _as_text(cell) for cell in cells]
         found: dict[Any, dict[str, float]] = {}
         for i, cell in enumerate(cells):
             if cell not in found:
                 found[cell] = readings(cell)
-                if not found[cell] and (cell == CUT_SHORT or not is_missing(cell)):
-                    raise self.refusal(i, "is not a number. Write the number alone, like -1.5e3.")
+                if found[cell] or key(cell) in failures:
+                    continue
+                if cell == CUT_SHORT or not is_missing(cell):
+                    other = ', or "failed" if the run failed' if failures else ""
+                    raise self.refusal(
+                        i, f"is not a number. Write the number alone, like -1.5e3{other}."
+                    )
         mark = self._decimal_mark(cells, found)
         return np.array([found[cell].get(mark, np.nan) for cell in cells], dtype=float)
 

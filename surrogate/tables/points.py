@@ -125,6 +125,9 @@ def table_typed(inputs: Inputs, words: Sequence[str], sheet: str | None = None) 
     columns = table.match(dict.fromkeys(inputs.variables, "input"))
     for name, column in columns.items():
         labels = inputs.marginals[inputs.slices[name].start].labels
+        for cell in column.cells.ravel().tolist() if labels else ():
+            if cell not in labels and "," in cell and {*cell.split(",")} <= {*labels}:
+                raise InputError(f'For several values of "{name}", write [{cell}].')
         if not labels and any("," in cell for cell in column.cells.ravel().tolist()):
             raise InputError(
                 f'"{name}" holds a comma. Write a decimal point, or [1,2] for several values.'

@@ -1,8 +1,10 @@
 """What each column of a table of runs is: an input, an output, or neither."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -14,6 +16,12 @@ from surrogate.tables.spelling import key
 from surrogate.tables.table import Table, headings_of
 
 _UNFINISHED = ("pending", "running", "queued")
+_EXTREME = re.compile(r"(min|max)(imum)?")
+_SUMMARY = re.compile(
+    r"mean|average|avg|median|sum|totals?|count|variance|sd|std?\.? ?dev|std|standard deviation|"
+    + _EXTREME.pattern
+)
+_MOST_SUMMARIES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +61,8 @@ def roles_in(
         unused |= {name: "not named" for name in others if name not in TIME_NAMES}
         others = [name for name in others if name not in unused]
     columns |= table.match(dict.fromkeys([*others, *filter(None, [status])], "column"))
-    columns, count = _finished(columns, status, table.origin.place)
+    summaries = _summary_rows(table, headings_of(columns[name] for name in inputs), say)
+    columns, count = _finished(columns, status, summaries, table.origin.place)
 
     unused |= {name: why for name in others if (why := why_unused(columns[name]))}
     spare = [name for name in others if name not in unused]
@@ -83,8 +92,32 @@ def roles_in(
     )
 
 
+def _summary_rows(table: Table, inputs: Collection[str], say: Callable[[str], None]) -> int:
+    """How many rows at the end are labelled "Mean", "Total" and so on, and are no runs.
+
+    The labels stand below numbers or the runs' own names. Below a category's values, "mean" is one
+    more of them, and among names, "min" and "max" alone may well be runs.
+    """
+    for position, (heading, column) in enumerate(table.columns.items()):
+        if column.numeric or column.cells.ndim != 1:
+            continue
+        last = (key(cell).rstrip(":") for cell in column.cells[::-1][:_MOST_SUMMARIES])
+        labels = list(takewhile(_SUMMARY.fullmatch, last))
+        first = len(column.cells) - len(labels)
+        if not labels or not first or len(set(labels)) < len(labels):
+            continue
+        above = column.take(np.arange(first))
+        if position and not any(above.texts()):  # a remark on the last run
+            continue
+        names = heading not in inputs and len(set(above.texts())) == first
+        if holds_numbers(above) or (names and not all(map(_EXTREME.fullmatch, labels))):
+            say(f"Not used (summaries of the runs): the rows {listed(column.texts()[first:])}.")
+            return len(labels)
+    return 0
+
+
 def _finished(
-    columns: dict[str, Column], status: str | None, place: str
+    columns: dict[str, Column], status: str | None, summaries: int, place: str
 ) -> tuple[dict[str, Column], int]:
     lengths = {name: len(c.cells) for name, c in columns.items() if c.cells.ndim}
     count = max(Counter(lengths.values()).most_common(1), default=(1, 0))[0]
@@ -93,9 +126,9 @@ def _finished(
             raise InputError(
                 f"{place}: {quoted(name)} has {length:,} rows, where other columns have {count:,}."
             )
-    rows = np.arange(count)
+    rows = np.arange(count - summaries)
     if status and columns[status].cells.ndim == 1:
-        rows = rows[~np.isin(status_words(columns[status]), _UNFINISHED)]
+        rows = rows[~np.isin(status_words(columns[status].take(rows)), _UNFINISHED)]
     if not len(rows):
         raise InputError(f"{place} has no finished runs.")
     return {name: column.take(rows) for name, column in columns.items()}, len(rows)

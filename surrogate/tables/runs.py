@@ -124,7 +124,7 @@ def _outcomes(roles: Roles, points: Matrix, say: Say) -> list[Outcome]:
             raise InputError(f"{column.where()} has no values.")
         # A run that is marked as failed may have anything in its outputs' cells.
         values[name] = np.full((roles.count, *column.cells.shape[1:]), np.nan)
-        values[name][~declared] = column.take(np.flatnonzero(~declared)).numbers()
+        values[name][~declared] = column.take(np.flatnonzero(~declared)).numbers(_FAILED)
         finite = np.isfinite(values[name]).reshape(roles.count, size)
         for row in np.flatnonzero(~finite.all(axis=1)).tolist():
             where = column.where(row * size + int(finite[row].argmin()))

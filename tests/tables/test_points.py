@@ -8,7 +8,7 @@ import xarray as xr
 
 from surrogate import Choice, InputError, Uniform
 from surrogate.inputs import Inputs
-from surrogate.tables.points import points_of
+from surrogate.tables.points import points_of, table_typed
 
 PLAIN = Inputs.of({"a": (0, 9), "b": (0, 9)})
 MIXED = Inputs.of({"kind": Choice(["steel", "wood"]), "x": Uniform(0, 9, size=2)})
@@ -100,3 +100,10 @@ for points in ([1], {"a": [1, 2]}, "p.csv"):
 sys.exit(len({"pandas", "xarray"} & sys.modules.keys()))
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_several_typed_labels_without_brackets_are_refused_with_the_way_to_write_them():
+    inputs = Inputs.of({"metal": ["Pt", "Pd", "Pd,Pt"]})
+    with pytest.raises(InputError, match=r"write \[Pt,Pd\]"):
+        table_typed(inputs, ["metal=Pt,Pd"])
+    assert table_typed(inputs, ["metal=Pd,Pt"]).columns["metal"].texts() == ["Pd,Pt"]

@@ -12,12 +12,55 @@ TIMES = [0, 0.5, 2]
 SERIES = np.outer([1, 2, 3], TIMES)
 
 
-@pytest.mark.parametrize("cell", [np.nan, np.inf, None, "", "n/a", "#DIV/0!", "failed", pd.NA])
+@pytest.mark.parametrize(
+    "cell", [np.nan, np.inf, None, "", "n/a", "#DIV/0!", "failed", "Diverged", "timeout", pd.NA]
+)
 def test_a_missing_output_is_a_failed_run_and_never_a_zero(cell):
     table = pd.DataFrame({"a": [1, 2], "y": [cell, 5.0], "z": [1, 1]})
     _, (failed, done) = read_runs(table, A, ["y", "z"])
     assert not failed.outputs and 'row 0, column "y"' in failed.cause
     assert done.cause is None and done.outputs == {"y": 5, "z": 1}
+
+
+def test_other_text_in_an_output_is_refused_with_the_way_to_mark_a_failure():
+    with pytest.raises(InputError, match='or "failed" if the run failed'):
+        read_runs({"a": [1, 2], "y": ["ask Anna", 5]}, A, "y")
+    with pytest.raises(InputError, match=r"like -1\.5e3\.$"):
+        read_runs({"a": ["diverged", 2], "y": [4, 5]}, A, "y")
+
+
+@pytest.mark.parametrize("inputs", [A, None])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Run no.,a,y\n1,1,2\n2,2,4\n3,6,9\n\nMean,3,5\nStd. dev.,2.6,3.6\n",
+        "case,a,y,status\np,1,2,ok\nq,2,4,ok\nr,6,9,ok\nTotal:,9,15,\n",
+        ",a,y\n0,1,2\n1,2,4\n2,6,9\nmax,6,9\n",
+        "a,y\n1,2\n2,4\n6,9\nAverage,5\n",
+    ],
+)
+def test_summaries_below_the_runs_are_no_runs(text, inputs, tmp_path, capsys):
+    (tmp_path / "runs.csv").write_text(text)
+    _, outcomes = read_runs(tmp_path / "runs.csv", inputs, "y")
+    assert [outcome.outputs["y"] for outcome in outcomes] == [2, 4, 9]
+    assert "Not used (summaries of the runs)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("labels", "inputs"),
+    [
+        (["nominal", "min", "max"], A),
+        (["first", "first", "mean"], None),
+        (["first", "mean", "mean"], None),
+        (["first", "last", "mean"], ["a", "kind"]),
+    ],
+)
+def test_runs_that_are_only_named_like_summaries_are_kept(labels, inputs):
+    assert len(read_runs({"kind": labels, "a": [1, 2, 3], "y": [4, 5, 6]}, inputs, "y")[1]) == 3
+
+
+def test_a_remark_on_the_last_run_does_not_make_it_a_summary():
+    assert len(read_runs({"a": [1, 2], "y": [4, 5], "note": ["", "max"]}, A, "y")[1]) == 2
 
 
 def test_status_fails_a_run_whatever_its_cells_hold_and_pending_rows_are_left_out():
