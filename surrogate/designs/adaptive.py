@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
-from surrogate.arrays import Matrix
+from surrogate.arrays import Matrix, Vector
 from surrogate.designs.base import Batch, Design, StudyState
 from surrogate.inputs import Inputs
 from surrogate.models.auto import process_of
@@ -15,6 +15,7 @@ from surrogate.models.base import FitContext
 from surrogate.models.gaussian_process import FEWEST_POINTS, GaussianProcess
 from surrogate.models.process_fitted import FittedProcess
 from surrogate.numerics.groups import equal_rows, new_rows
+from surrogate.numerics.process.posterior import Projection
 from surrogate.numerics.process.selection import most_informative
 
 FIRST_POINTS = 16  # spread evenly, before any model has a say
@@ -89,33 +90,43 @@ def _chosen(state: StudyState, process: FittedProcess, count: int, rng: Generato
     if not count or not len(reference):
         return repeats
 
-    # The fit may lag, so runs that it has not seen count as pending too.
-    seen = np.sort(equal_rows(runs.points[runs.done])[0])[len(process.held_out) :]
-    pending = np.vstack([runs.points[runs.done][seen], runs.points[runs.pending], repeats])
-    pending = pending[-2 * MOST_CHOSEN :]
-    posterior, t = process.posterior, process.encoding(reference)
-    at = posterior.at(t)
+    pending = np.vstack([_not_in_fit(state, process), repeats])[-2 * MOST_CHOSEN :]
+    extreme = _unseen_extreme(process, _new(state, reference, runs.points), pending)
+    pending, count = np.vstack([pending, extreme]), count - len(extreme)
+    candidates, posterior = np.vstack([pending, candidates]), process.posterior
+    at, squared_error = _doubt(process, reference)
+    options = posterior.at(process.encoding(candidates))
+    best = most_informative(posterior, at, squared_error, options, len(pending), count)
+    return np.vstack([repeats, extreme, candidates[best]])
+
+
+def _not_in_fit(state: StudyState, process: FittedProcess) -> Matrix:
+    """The pending points and, since the fit may lag, the finished ones that it has not seen."""
+    done = state.runs.points[state.runs.done]
+    later = equal_rows(done)[0][len(process.held_out) :]
+    return np.vstack([done[later], state.runs.points[state.runs.pending]])
+
+
+def _doubt(process: FittedProcess, x: Matrix) -> tuple[Projection, Vector]:
+    """The posterior at x, and its squared error plus the variance among the mixture's members."""
+    t = process.encoding(x)
+    at = process.posterior.at(t)
     squared_error = process.squared_error(at)
     if len(process.members) > 1:
         values = np.clip([member(t) for member in process.members], *process.sample.bounds)
         squared_error += process.mixture @ (values - process.mixture @ values) ** 2
-    unseen = _unseen_extreme(process, reference, pending)
-    repeats, pending = np.vstack([repeats, unseen]), np.vstack([pending, unseen])
-    candidates, count = np.vstack([pending, candidates]), count - len(unseen)
-    options = posterior.at(process.encoding(candidates))
-    best = most_informative(posterior, at, squared_error, options, len(pending), count)
-    return np.vstack([repeats, candidates[best]])
+    return at, squared_error
 
 
-def _unseen_extreme(process: FittedProcess, reference: Matrix, pending: Matrix) -> Matrix:
+def _unseen_extreme(process: FittedProcess, untried: Matrix, pending: Matrix) -> Matrix:
     """The point, if any, predicted farthest beyond all the runs' values, by a tenth of their range.
 
     The posterior takes the link as known, so it is too sure of a peak that no run has climbed.
     """
     known = np.append(process.limits, process.predict(pending))
-    values = process.predict(reference)
+    values = process.predict(untried)
     beyond = np.maximum(values - known.max(), known.min() - values)
-    return reference[[np.argmax(beyond)]][: int(beyond.max() > np.ptp(known) / 10)]
+    return untried[[np.argmax(beyond)] if np.any(beyond > np.ptp(known) / 10) else []]
 
 
 def _outward(inputs: Inputs, count: int, rng: Generator) -> Matrix:

@@ -88,3 +88,12 @@ def test_a_noisy_simulator_gets_replicates_and_a_true_error():
 def test_it_guides_a_model_of_another_kind():
     result = build(lambda a, b: a * b**2, SQUARE, 32, model=sg.Polynomial(3), design="adaptive")
     np.testing.assert_allclose(result.predict([[0.5, 0.4]]), 0.08)
+
+
+def test_a_peak_at_which_the_run_failed_is_not_tried_again():
+    def fails_at_the_top(a, b):
+        return np.nan if a == b == 7 else np.exp(0.5 * a + 0.4 * b)
+
+    inputs = dict.fromkeys("ab", sg.Choice(list(range(8))))
+    runs = build(fails_at_the_top, inputs, 36, model=sg.GaussianProcess(), batch=4).runs
+    assert np.sum(runs.status == "failed") == 1
