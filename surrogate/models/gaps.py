@@ -66,8 +66,9 @@ def covered(inputs: Inputs, x: Matrix) -> Matrix:
     ends, outward = np.array([x.min(axis=0), x.max(axis=0)]), np.array([[-1], [1]])
     below, above = inputs.probabilities(ends)
     short = np.array([below, 1 - above]) > _left_by_chance(len(x), 0.001 / ends.size)
-    reach = np.where(short & ~inputs.discrete, _SAFE_REACH * np.ptp(ends, axis=0), np.inf)
-    return np.asarray(ends + outward * reach)
+    scaled = inputs.scaling(ends)  # a log-distributed input's span is counted in decades
+    limits = inputs.scaling.inverse(scaled + outward * _SAFE_REACH * np.ptp(scaled, axis=0))
+    return np.where(short & ~inputs.discrete, limits, outward * np.inf)
 
 
 def _left_by_chance(runs: int, probability: float) -> float:

@@ -62,3 +62,11 @@ def test_no_small_error_is_claimed_for_what_the_runs_cannot_show():
     one_at_a_time = np.where(np.eye(3, dtype=bool)[np.arange(60) % 3], RANDOM, 0.5)
     for x in (grid(2), one_at_a_time):
         assert fitted(x, lambda x: x @ [1, 2, 3]).error >= 0.999 * UNTESTED_ERROR
+
+
+def test_decades_below_the_runs_of_a_log_distributed_input_are_flagged():
+    inputs = {"a": sg.LogUniform(1e-6, 1), "b": (0, 1)}
+    a, b = 100 ** -RANDOM[:, 0], RANDOM[:, 1]
+    result = sg.fit({"a": a, "b": b, "y": np.log(a) + b}, inputs, model="polynomial", quiet=True)
+    assert result.outside([[1e-4, 0.5], [0.01, 0.5]]).tolist() == [True, False]
+    assert result.error > UNTESTED_ERROR / 2
