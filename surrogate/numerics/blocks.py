@@ -31,7 +31,11 @@ def in_blocks(
 
     if threaded and len(starts) > 1:
         with one_blas_thread() as cores, ThreadPoolExecutor(min(cores, MOST_THREADS)) as pool:
-            list(pool.map(fill, starts))
+            try:
+                filling = pool.map(fill, starts)
+            except RuntimeError:  # no thread can start, as when the script's main thread has ended
+                filling = map(fill, starts)
+            list(filling)
     else:
         for start in starts:
             fill(start)

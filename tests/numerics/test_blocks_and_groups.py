@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -40,6 +42,17 @@ def test_an_error_in_any_block_is_raised():
     x = np.append(np.ones(99), 0)[:, None]
     with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
         in_blocks(np.log, x, 4, threaded=True)
+
+
+def test_blocks_are_worked_out_in_a_thread_that_outlives_the_script():
+    script = """
+import threading, numpy as np
+from surrogate.numerics.blocks import in_blocks
+def total(): return in_blocks(np.sqrt, np.ones((99, 1)), 4, threaded=True).sum()
+total()
+threading.Thread(target=lambda: (threading.main_thread().join(), print(total()))).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "99.0\n"
 
 
 @pytest.mark.parametrize("entries", [10, 10_000])
