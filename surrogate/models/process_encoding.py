@@ -1,10 +1,12 @@
 """The columns that a Gaussian process sees."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
+from surrogate.errors import InputError
 from surrogate.models.base import Observations
 from surrogate.numerics import process
 from surrogate.saved import Saved
@@ -28,6 +30,12 @@ class Encoding(Saved):
     shift: Vector
     scale: Vector
     straight: Vector
+
+    def __post_init__(self) -> None:
+        # The compiled loops check no index, and these arrays may come from a store.
+        shapes = {a.shape for a in (self.source, self.label, self.logged, self.shift, self.scale)}
+        if shapes != {(len(self.source),)} or self.source.min() < 0:
+            raise ValueError("the arrays that encode the inputs do not fit together")
 
     @classmethod
     def of(cls, data: Observations) -> "Encoding":
@@ -60,6 +68,9 @@ class Encoding(Saved):
         return np.array_equal(mine, theirs)
 
     def __call__(self, x: Matrix, farthest: float = FARTHEST) -> Matrix:
+        x = np.asarray(x, dtype=float)
+        if x.ndim != 2 or x.shape[1] <= self._last_source:
+            raise InputError(f"The points need a column for each input, and have shape {x.shape}.")
         return process.loops.encoded(
             x, self.source, self.label, self.logged, self.shift, self.scale, TINY, farthest
         )
@@ -71,6 +82,10 @@ class Encoding(Saved):
         gradient = np.zeros(x.shape)
         gradient[:, self.source] = slopes * moving / divisor
         return gradient
+
+    @cached_property
+    def _last_source(self) -> int:
+        return int(self.source.max())
 
 
 def influential_columns(table: Matrix, y: Vector) -> Integers:

@@ -36,6 +36,17 @@ class FittedProcess(FittedModel):
     kernels: tuple[Kernel, ...]  # all that the search keeps, for the next fit to start from
     tuned_at: int  # how many observations there were when the kernels last changed
 
+    def __post_init__(self) -> None:
+        # The compiled loops check no index, and these arrays may come from a store.
+        d = len(self.encoding.source)
+        if not (
+            self.sample.t.shape[1:] == (d,)
+            and all(kernel.takes(d) for kernel in self.kernels)
+            and all(m.kernel.takes(d) for m in self.members)
+            and all(m.centres.shape == (*m.weights.shape, d) for m in self.members)
+        ):
+            raise ValueError("the arrays of a Gaussian process do not fit together")
+
     @cached_property
     def posterior(self) -> Posterior:
         return conditioned(self.members[0].kernel, self.sample)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from surrogate.arrays import Array, Integers, Matrix, Vector
+from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.inputs.space import Scaling
 from surrogate.models.base import FittedModel
@@ -150,10 +151,17 @@ class KernelRidge(FittedRidge):
     roughness: float
     searched: int  # how many points there were at the last search from scratch
 
+    def __post_init__(self) -> None:
+        # The compiled loops check no index, and these arrays may come from a store.
+        if self.centres.shape != (*self.weights.shape, self.rank) or len(self.slope) != self.rank:
+            raise ValueError("the arrays of a ridge's link do not fit together")
+
     def link(self, u: Matrix) -> Vector:
         if self.profile == "multiquadric":
             return np.asarray(self._radials(u).dot(self.weights) + u.dot(self.slope) + self.offset)
-        return process.loops.expansion(*self._as_process, np.ascontiguousarray(u))
+        if u.shape[1:] != self.slope.shape:
+            raise InputError(f"u needs a column for each direction, and has shape {u.shape}.")
+        return process.loops.expansion(*self._as_process, np.ascontiguousarray(u, dtype=float))
 
     def link_gradient(self, u: Matrix) -> Matrix:
         return self.slope + self._radials.gradient(u, self._radials(u), self.weights)

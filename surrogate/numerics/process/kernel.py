@@ -147,6 +147,11 @@ class Kernel(Saved):
     def nonzero_bends(self) -> Vector:
         return np.where(np.abs(self.bends) > 1e-7, self.bends, 1e-7)
 
+    def takes(self, inputs: int) -> bool:
+        """Whether its arrays have the shapes for that many inputs."""
+        shapes = self.bends.shape, self.folds.shape[1:], self.terms[1].columns.shape
+        return shapes == ((inputs,), (inputs + 1,), (inputs,))
+
     def features(self, t: Matrix) -> Matrix:
         return process.loops.features(t, self.nonzero_bends, self.folds)
 
