@@ -10,6 +10,7 @@ from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Model, Observations
 from surrogate.models.process_encoding import Encoding
 from surrogate.models.process_fitted import FittedProcess
+from surrogate.numerics.groups import often_tied
 from surrogate.numerics.process.evolution import Evolution, starting_kernels
 from surrogate.numerics.process.link import Link
 from surrogate.numerics.process.plateau import plateau_bounds, uncovered
@@ -123,7 +124,7 @@ def _first_link(data: Observations, limits: Vector, bounds: Vector) -> Link:
     # A transformed output would give the median of noisy runs, where the mean is wanted.
     noisy = (data.noise or 0) > 0.02 * data.y.std()
     # And it could fit tied values perfectly, by stretching them without limit.
-    tied = np.isfinite(bounds).any() or len(np.unique(data.y)) < 0.8 * len(data.y)
+    tied = np.isfinite(bounds).any() or often_tied(data.y)
     return Link.identity() if noisy or tied else Link.logarithm(*limits)
 
 

@@ -215,7 +215,7 @@ def _shares(data: Observations) -> Vector:
     weight, placed = data.weight.astype(float), data.weight <= 0
     if placed.any():
         scaling = data.inputs.scaling
-        nearest = nearest_rows(scaling(data.reference(REFERENCE)), scaling(data.x), 2**18)
+        nearest = nearest_rows(scaling(data.reference(REFERENCE)), scaling(data.x))
         cells = np.bincount(nearest, minlength=len(weight)) * len(weight) / len(nearest)
         # The cells are counted roughly, and no run should count for nothing. Among many inputs
         # the points near the centre are nearest to everything, so there the count says little.

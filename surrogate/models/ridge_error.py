@@ -124,7 +124,7 @@ def kernel_ridge(
     )
     u, shares = projected_sample(data, scaling(reference), projection)
     posterior = shares * (model.link_spread(u) / unit) ** 2
-    cell = nearest_rows(u, model.project(data.x[apart]), 2**18)
+    cell = nearest_rows(u, model.project(data.x[apart]))
     uncertain = _checked_by_runs(fit, apart, posterior, shares, cell)
     model = model.with_variance_times(uncertain / posterior.sum())
 
@@ -145,14 +145,14 @@ def kernel_ridge(
 
     # No error exceeds that of predictions which have nothing to do with the output.
     predicted = float(np.cov(model.link(u), aweights=shares)) / unit**2
-    total = uncertain + misfit
+    total, variance = uncertain + misfit, predicted + misfit
     if misfit > 0.1:
         total = min(total, 1 + predicted)
         misfit = min(misfit, total)
+        variance = min(predicted + misfit, 1)
     return replace(
         model,
         rmse=unit * float(np.sqrt(total)),
-        sd=unit
-        * float(np.sqrt(min(predicted + misfit, 1) if misfit > 0.1 else predicted + misfit)),
+        sd=unit * float(np.sqrt(variance)),
         misfit=unit * float(np.sqrt(misfit)),
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surrogate.arrays import Integers, Mask, Matrix
+from surrogate.arrays import Integers, Mask, Matrix, Vector
 
 
 def equal_rows(points: Matrix) -> tuple[Integers, Integers]:
@@ -20,7 +20,12 @@ def new_rows(points: Matrix, known: Matrix) -> Mask:
     return new[len(known) :]
 
 
-def nearest_rows(points: Matrix, sites: Matrix, entries: int) -> Integers:
+def often_tied(values: Vector) -> bool:
+    """Whether over a fifth of them repeat another, as for a stepped or clipped output."""
+    return len(np.unique(values)) < 0.8 * len(values)
+
+
+def nearest_rows(points: Matrix, sites: Matrix, entries: int = 2**18) -> Integers:
     """The row of `sites` nearest to each of `points`, from about `entries` distances at a time."""
     half_norms = np.square(sites).sum(axis=1) / 2
     blocks = np.array_split(points, 1 + len(points) * len(sites) // entries)

@@ -11,7 +11,7 @@ def nearest_shares(points: Matrix, reference: Matrix) -> Vector:
 
     Designs crowd where the function is hard, so a plain mean over their points overstates errors.
     """
-    nearest = nearest_rows(reference, points, 2**18)
+    nearest = nearest_rows(reference, points)
     counted = np.bincount(nearest, minlength=len(points)) / len(reference)
     return 0.85 * counted + 0.15 / len(points)
 

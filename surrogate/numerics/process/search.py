@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from surrogate.arrays import Integers, Vector
+from surrogate.numerics.groups import often_tied
 from surrogate.numerics.process.kernel import CURVED, Kernel, Shape, Term
 from surrogate.numerics.process.tuning import LEAST_WHITE, Fit, tuned
 
@@ -279,7 +280,7 @@ def _information(fit: Fit) -> list[tuple[float, Vector]]:
 
 def _stepped(fit: Fit) -> bool:
     """Whether many values tie. A window would then gain without limit by closing on them."""
-    return len(np.unique(fit.sample.y)) < 0.8 * len(fit.sample)
+    return often_tied(fit.sample.y)
 
 
 def _surprise(fit: Fit) -> Vector:
