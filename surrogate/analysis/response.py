@@ -59,7 +59,7 @@ class Response:
 
     def spreads(self, x: Matrix) -> Matrix:
         """The components' standard errors (n, k)."""
-        return np.column_stack([model.spread(x) for model in self.models])
+        return np.column_stack([component.spread(x) for component in self.output.components])
 
     def works(self, x: Matrix) -> Mask:
         """Whether each point lies outside the failure region."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from surrogate.arrays import Matrix, Vector
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
@@ -48,7 +50,11 @@ class FittedAuto(FittedModel):
         return self.chosen.gradient(x)
 
     def spread(self, x: Matrix) -> Vector:
-        return self.chosen.spread(x)
+        own = self.chosen.rmse
+        if self.rmse <= own:
+            return self.chosen.spread(x)
+        from_gaps = self.rmse * np.sqrt(1 - (own / self.rmse) ** 2)  # see `gaps.MindingGaps`
+        return np.asarray(np.hypot(self.chosen.spread(x), from_gaps))
 
     def describe(self) -> str:
         if len(self.compared) == 1:

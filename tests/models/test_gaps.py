@@ -70,3 +70,10 @@ def test_decades_below_the_runs_of_a_log_distributed_input_are_flagged():
     result = sg.fit({"a": a, "b": b, "y": np.log(a) + b}, inputs, model="polynomial", quiet=True)
     assert result.outside([[1e-4, 0.5], [0.01, 0.5]]).tolist() == [True, False]
     assert result.error > UNTESTED_ERROR / 2
+
+
+def test_intervals_count_what_the_runs_cannot_show():
+    x = np.where(np.eye(3, dtype=bool)[np.arange(60) % 3], RANDOM, 0.5)
+    result = sg.fit(x, dict.fromkeys("abc", (0, 1)), curved(x), quiet=True)
+    (low, high), truth = result.interval(EVERYWHERE), curved(EVERYWHERE)
+    assert np.mean((low < truth) & (truth < high)) > 0.9
