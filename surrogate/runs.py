@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+import numpy as np
+
 from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 from surrogate.saved import Saved
 
 MOST_RUNS = 1_000_000  # of a budget
 MOST_GIVEN_RUNS = 2_000_000  # made elsewhere, in one study
 MOST_VALUES_A_RUN = 1_000_000  # in one output
+GIVEN = -1  # the tag of runs made elsewhere. A design sees it on another design's runs too
 
 
 class Status(IntEnum):
@@ -81,6 +84,10 @@ class Runs:
     @property
     def failed(self) -> Mask:
         return self._has(Status.FAILED)
+
+    @property
+    def given(self) -> Mask:
+        return np.asarray(self.tag == GIVEN)
 
     @property
     def pending(self) -> Mask:

@@ -15,7 +15,6 @@ from surrogate.numerics.groups import equal_rows
 from surrogate.runs import Runs
 from surrogate.saved import Saved
 
-GIVEN = -1  # the tag of runs that the design did not choose: imported ones, or another design's
 REPEAT = -2  # the tag of the extra runs of a point that `replicates` adds
 MOST_REPEATS = 8  # that a design spends on measuring noise
 

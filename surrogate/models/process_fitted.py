@@ -81,7 +81,8 @@ class FittedProcess(FittedModel):
         for term in kernel.terms[2:]:
             columns = term.columns if len(term.columns) else term.window
             used = dict.fromkeys(names[j] for j in columns)  # each label is a column of its input
-            listed = ", ".join(used) if len(used) <= 4 else f"{len(used)} variables"
+            others = " and directions" * bool(columns.max() >= len(self.names))
+            listed = ", ".join(used) if len(used) <= 4 else f"{len(used)} inputs{others}"
             kind = f"{'local ' * bool(len(term.window))}{SHAPE_NAMES[term.shape]} term"
             parts.append(f"a {kind if len(term.columns) else 'bump'} in {listed}")
         text = "A Gaussian process"
@@ -89,7 +90,7 @@ class FittedProcess(FittedModel):
             text += " of the transformed output"
         if len(kernel.folds):
             text += f", with {len(kernel.folds)} learned direction{'s' * (len(kernel.folds) > 1)}"
-        text += f": a trend; {'; '.join(dict.fromkeys(parts))}."
+        text += f": a trend in every input; {'; '.join(dict.fromkeys(parts))}."
         if len(self.members) > 1:
             text += f" It has {self.mixture[0]:.0%} of the weight in a mix of {len(self.members)}."
         return text

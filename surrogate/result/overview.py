@@ -129,6 +129,7 @@ class Overview:
         words = ", ".join(f"{n:,} {word}" for word, n in counts.items() if n or word == "done")
         if not settings.budget:
             return words
+        words += f", {tally.given:,} of them made elsewhere and the rest" if tally.given else ","
         ending = {
             "tolerance": f"the tolerance of {settings.tolerance} is met",
             "budget": "finished",
@@ -137,7 +138,7 @@ class Overview:
         if self.missed_tolerance:
             ending = f"spent before the tolerance of {settings.tolerance} was surely met"
         return (
-            f"{words}, of a budget of {settings.budget:,}: {'running' if self.running else ending}"
+            f"{words} of a budget of {settings.budget:,}: {'running' if self.running else ending}"
         )
 
     def _models_in_words(self) -> list[tuple[str, str]]:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Array, Mask, Matrix
-from surrogate.designs.base import GIVEN
 from surrogate.errors import BuildError, ExtrapolationWarning, InputError, suggestion
 from surrogate.inputs import Inputs
 from surrogate.models.gaps import covered
@@ -74,9 +73,8 @@ class Predictor:
 
     def outside(self, points: Any) -> Mask:
         """Where the stated error does not hold: out of the range studied, or where runs fail."""
-        x = points_of(self.inputs, points)
+        failures, x = self.surrogate.failures, points_of(self.inputs, points)
         outside = np.asarray(self._beyond(x).any(axis=1))
-        failures = self.surrogate.failures
         return outside if failures is None else outside | failures.contains(x)
 
     @cached_property
@@ -87,7 +85,7 @@ class Predictor:
         # Room for the rounding of a bound that was typed or printed.
         rounding = 1e-7 * np.where(inputs.scaling.logged, [low, high], high - low)
         low, high, runs = low - rounding[0], high + rounding[1], self._runs
-        if (runs.tag[runs.done] == GIVEN).all():  # runs from elsewhere may stop short of the range
+        if runs.given[runs.done].all():  # runs from elsewhere may stop short of the range
             first, last = covered(inputs, runs.points[runs.done])
             low, high = np.maximum(low, first), np.minimum(high, last)
         return low[None], high[None]

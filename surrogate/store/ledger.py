@@ -130,7 +130,8 @@ class Ledger:
         cause = outcome.cause or self._misfit(outcome)
         self._touch(index)
         if cause:
-            table.causes[index] = cause
+            # A file's name may hold bytes that are no text, which zarr could never write.
+            table.causes[index] = cause.encode(errors="backslashreplace").decode()
         else:
             if not table.outputs:
                 table.axes.update(axes)

@@ -23,11 +23,13 @@ class Tally:
     pending: int
     seconds: float  # that the simulator has run in all
     causes: list[dict[str, Any]]
+    given: int = 0  # of those that are done or failed, the runs made elsewhere
 
     @classmethod
     def of(cls, runs: Runs) -> "Tally":
         done, failed, pending = (int(m.sum()) for m in (runs.done, runs.failed, runs.pending))
-        return cls(done, failed, pending, float(np.nansum(runs.seconds)), _kinds([], runs.causes))
+        seconds, given = float(np.nansum(runs.seconds)), int(runs.given.sum())
+        return cls(done, failed, pending, seconds, _kinds([], runs.causes), given)
 
     def plus(self, outcomes: Sequence[Outcome], length: int) -> "Tally":
         """With these outcomes of pending runs, once the table has `length` rows."""
@@ -36,7 +38,7 @@ class Tally:
         done, failed = self.done + len(new) - len(causes), self.failed + len(causes)
         seconds = self.seconds + float(np.nansum([outcome.seconds for outcome in new.values()]))
         pending = max(length - done - failed, 0)
-        return Tally(done, failed, pending, seconds, _kinds(self.causes, causes))
+        return Tally(done, failed, pending, seconds, _kinds(self.causes, causes), self.given)
 
 
 def _kinds(known: list[dict[str, Any]], causes: dict[int, str]) -> list[dict[str, Any]]:

@@ -121,9 +121,9 @@ def build(
             _read_again(kept, simulator)
         adopt(kept, settings)
         planner = Planner(kept, simulator.seeded)
+        done = kept.ledger.count(Status.DONE)
         planner.take_given(given)
         if path is not None:
-            done = kept.ledger.count(Status.DONE)
             shown.say(f"Resuming {path}, with {done:,} runs done." if done else f"Store: {path}")
         planner.retry_failed(asked=retry_failed)
         kept.documents["ending"] = None

@@ -45,6 +45,7 @@ class Loop:
         try:
             return self._until_done()
         except KeyboardInterrupt:
+            self._progress.say("Stopping. The finished runs are kept, and will be fitted.")
             self._runs.withdraw()
             with suppress(BuildError):
                 self._runs.collect(0)
@@ -111,7 +112,7 @@ class Loop:
         thinking = self._fitting.busy or self._proposing.busy
         if self._runs.in_flight or self._runs.inherited or thinking:
             self._runs.collect(0.01 if thinking else 0.2, self._interruptible())
-        self._progress.update(self._planner, inherited=len(self._runs.inherited))
+        self._progress.update(self._planner, self._executor.slots, len(self._runs.inherited))
 
     def _interruptible(self) -> AbstractContextManager[None]:
         return self._interrupts.allowed() if self._executor.blocking else nullcontext()

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from surrogate.arrays import Integers, Mask, Matrix
-from surrogate.designs.base import GIVEN, REPEAT, Batch, StudyState
+from surrogate.designs.base import REPEAT, Batch, StudyState
 from surrogate.errors import InputError
 from surrogate.execution.base import Executor
 from surrogate.models.base import Effort, FitContext
@@ -18,7 +18,7 @@ from surrogate.numerics.threads import threads_for
 from surrogate.result.overview import Overview
 from surrogate.result.record import Fit, Settings
 from surrogate.result.result import Result
-from surrogate.runs import MOST_GIVEN_RUNS, Outcome, Request, Runs, Status
+from surrogate.runs import GIVEN, MOST_GIVEN_RUNS, Outcome, Request, Runs, Status
 from surrogate.store.ledger import Change
 from surrogate.store.store import Store
 from surrogate.store.tally import Tally
@@ -34,7 +34,7 @@ class Planner:
         self.store, self.ledger, self.inputs = store, store.ledger, store.ledger.inputs
         self.settings: Settings = store.documents["settings"]
         self._seeded = seeded
-        self.given = int(np.sum(self.ledger.runs().tag == GIVEN))
+        self.given = int(self.ledger.runs().given.sum())
         self._retried: list[int] = []
 
     @property
@@ -112,7 +112,7 @@ class Planner:
     def retry_failed(self, asked: bool) -> None:
         """If `asked`, or if the simulator has never worked. Never the runs made elsewhere."""
         runs = self.ledger.runs()
-        own = runs.tag != GIVEN
+        own = ~runs.given
         failed = np.flatnonzero(runs.failed & own)
         if len(failed) and (asked or not (runs.done & own).any()):
             self.store.save()  # clears the journal of the old failures, which would come back
@@ -134,7 +134,7 @@ class Planner:
         runs = self.ledger.runs()
         known = Counter(
             _content(runs.points[i], [v[i] for v in runs.outputs.values() if i not in runs.causes])
-            for i in np.flatnonzero(runs.tag == GIVEN)
+            for i in np.flatnonzero(runs.given)
         )
         fresh = []
         for outcome in outcomes:
@@ -169,7 +169,7 @@ class Planner:
             context = replace(context, map=executor.map, scheduler=executor.scheduler)
         start = previous.surrogate if previous else None
         model = self.settings.model
-        if (runs.tag[runs.done] == GIVEN).all():
+        if runs.given[runs.done].all():
             model = MindingGaps(model)
         with threads_for(len(runs)):
             surrogate = fit_surrogate(model, self.inputs, runs, start, context)

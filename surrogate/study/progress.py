@@ -21,30 +21,42 @@ class Progress:
         self._bar: rich.progress.Progress | None = None
         self._started = self._updated = time.monotonic()
         self._finished_before: int | None = None
+        self._pace_from: tuple[float, int] | None = None  # a time, and the runs finished by then
+        self._given_failures = 0
         self._last_counts = ""
 
     def say(self, words: str) -> None:
         if self._shown:
             print(words, file=sys.stderr, flush=True)
 
-    def update(self, planner: Planner, inherited: int = 0, last: bool = False) -> None:
+    def update(
+        self, planner: Planner, slots: int = 1, inherited: int = 0, last: bool = False
+    ) -> None:
         ledger, budget, now = planner.ledger, planner.settings.budget, time.monotonic()
         finished = len(ledger) - ledger.count(Status.PENDING) - planner.given
         if self._finished_before is None:
-            self._finished_before = finished
+            runs = ledger.runs()
+            self._finished_before, self._given_failures = finished, (runs.failed & runs.given).sum()
+        if self._pace_from is None and finished > self._finished_before:
+            self._pace_from = now, finished  # starting the workers says nothing of the pace
         elapsed, live = now - self._started, sys.stderr.isatty()
         gap = 0.1 if live else min(max(_FIRST_LINE, elapsed / 4), _LONGEST_GAP)
         if not self._shown or (now - self._updated < gap and not last):
             return
         self._updated = now
-        parts = [f"{finished:,}/{budget:,} runs", f"{ledger.count(Status.FAILED):,} failed"]
+        failed = ledger.count(Status.FAILED) - self._given_failures
+        parts = [f"{finished:,}/{budget:,} runs", f"{failed:,} failed"]
         if planner.fit:
             parts.append(f"error {planner.fit.surrogate.error:.2g}")
         if inherited:
             parts.append(f"waiting for {inherited} that an earlier build started")
         counts = ", ".join(parts)
-        if (made := finished - self._finished_before) and finished < budget and not last:
-            left = timedelta(seconds=round(elapsed / made * (budget - finished)))
+        since, before = self._pace_from or (now, finished)
+        # Runs that start together end together, so a pace needs a second round of them.
+        if finished - before >= max(slots, 1) and finished < budget and not last:
+            left = timedelta(
+                seconds=round((now - since) / (finished - before) * (budget - finished))
+            )
             parts.append(f"{'up to' if planner.settings.tolerance else 'about'} {left} left")
         if live:
             self._draw(finished, budget, ", ".join(parts))

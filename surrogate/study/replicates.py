@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surrogate.designs.base import GIVEN, REPEAT, Batch
+from surrogate.designs.base import REPEAT, Batch
 from surrogate.result.record import Settings
 from surrogate.runs import Runs
 
@@ -31,7 +31,7 @@ def replicated(settings: Settings, batch: Batch, most: int, first: bool) -> Batc
 def noise_probe(settings: Settings, runs: Runs, seeded: bool) -> int | None:
     """A run to repeat, if it is still unknown whether the simulator is noisy."""
     repeats = np.flatnonzero(runs.tag == REPEAT)
-    done = np.flatnonzero(runs.done & (runs.tag != GIVEN))
+    done = np.flatnonzero(runs.done & ~runs.given)
     if not _probes(settings) or len(repeats) >= _MOST_PROBES or not len(done):
         return None
     tied = False

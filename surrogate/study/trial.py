@@ -112,7 +112,8 @@ class Trial:
         ]
         if self.program and self.keeps_folders:
             megabytes = self.budget * self.program.size / 1e6
-            lines.append(f"Their folders would take about {megabytes:,.1f} MB.")
+            size = f"about {megabytes:,.0f}" if megabytes >= 1 else "under 1"
+            lines.append(f"Their folders would take {size} MB.")
         return "\n".join(lines)
 
 

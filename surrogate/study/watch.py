@@ -4,7 +4,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from surrogate.designs.base import GIVEN
 from surrogate.errors import BuildError
 from surrogate.runs import Outcome, Status
 from surrogate.study.planner import Planner
@@ -17,7 +16,7 @@ class FailureWatch:
     def __init__(self, planner: Planner) -> None:
         self._planner, self._ledger = planner, planner.ledger
         runs = self._ledger.runs()
-        self.has_worked = bool(np.any(runs.done & (runs.tag != GIVEN)))
+        self.has_worked = bool(np.any(runs.done & ~runs.given))
         self._in_a_row = 0
         self._latest = -1
         # Runs that ended well, but whose outputs have another form than the earlier runs'.

@@ -35,7 +35,9 @@ def smooth(a, b):
 
 def build(simulator=smooth, inputs=SQUARE, **settings):
     defaults = {"budget": 30, "store": "s.zarr", "model": "polynomial", "design": "sobol"}
-    return sg.build(simulator, inputs, executor="inline", progress=False, **defaults | settings)
+    return sg.build(
+        simulator, inputs, executor="inline", **defaults | {"progress": False} | settings
+    )
 
 
 def files(folder="s.zarr"):
@@ -180,6 +182,25 @@ def test_by_default_runs_are_kept_and_the_place_is_named(capsys):
 def test_store_false_writes_nothing():
     build(store=False)
     assert not files(".")
+
+
+def test_old_runs_are_told_apart_from_those_of_the_budget(capsys):
+    table = {"a": POINTS[:25, 0], "b": POINTS[:25, 1], "y": [np.nan, *smooth(*POINTS[1:25].T)]}
+    result = build(budget=10, start_from=table, progress=True)
+    said = capsys.readouterr().err
+    assert "Resuming" not in said
+    assert "10/10 runs, 0 failed" in said
+    assert "34 done, 1 failed, 25 of them made elsewhere and the rest of a budget" in str(result)
+
+
+def test_a_failure_that_names_a_file_in_another_encoding_is_kept():
+    def simulator(a, b):
+        if a > 0.8:
+            raise OSError(os.fsdecode(b"caf\xe9.dat"))
+        return a + b
+
+    build(simulator)
+    assert "caf\\udce9.dat" in str(sg.load("s.zarr"))
 
 
 def test_a_table_of_old_runs_costs_no_budget_and_is_taken_once():
