@@ -59,7 +59,7 @@ class Response:
 
     def spreads(self, x: Matrix) -> Matrix:
         """The components' standard errors (n, k)."""
-        return np.column_stack([component.spread(x) for component in self.output.components])
+        return np.column_stack([model.standard_error(x) for model in self.models])
 
     def works(self, x: Matrix) -> Mask:
         """Whether each point lies outside the failure region."""

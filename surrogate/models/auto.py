@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-
-import numpy as np
+from typing import Self
 
 from surrogate.arrays import Matrix, Vector
 from surrogate.errors import InputError
@@ -41,7 +40,11 @@ class FittedAuto(FittedModel):
 
     @property
     def cautious_error(self) -> float:
-        return max(self.chosen.cautious_error, self.error)  # a table's gaps raise only this error
+        return self.chosen.cautious_error
+
+    def with_gaps(self, added: float) -> Self:
+        fits = self.fits | {self.choice: self.chosen.with_gaps(added)}
+        return replace(super().with_gaps(added), fits=fits)
 
     def predict(self, x: Matrix) -> Vector:
         return self.chosen.predict(x)
@@ -50,14 +53,10 @@ class FittedAuto(FittedModel):
         return self.chosen.gradient(x)
 
     def spread(self, x: Matrix) -> Vector:
-        own = self.chosen.rmse
-        if self.rmse <= own:
-            return self.chosen.spread(x)
-        from_gaps = self.rmse * np.sqrt(1 - (own / self.rmse) ** 2)  # see `gaps.MindingGaps`
-        return np.asarray(np.hypot(self.chosen.spread(x), from_gaps))
+        return self.chosen.spread(x)
 
     def describe(self) -> str:
-        if len(self.compared) == 1:
+        if len(self.compared) == 1 or self.from_gaps:  # the rivals' errors would lack the gaps
             return self.chosen.describe()
         errors = ", ".join(f"{name} {self.fits[name].error:.2g}" for name in self.compared)
         why = "no other kind was clearly" if self.choice == PROCESS else "it was clearly"

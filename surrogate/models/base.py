@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -109,6 +109,7 @@ class FittedModel(Saved, ABC):
     noise: float  # the standard deviation of one run; 0 for an exact simulator
     held_out: Vector  # (m,) each observation, predicted without it
     freedom: float  # the effective number of parameters fitted
+    from_gaps: float = 0.0  # the part of `rmse` that a table's gaps add, in quadrature
 
     @property
     def chosen(self) -> "FittedModel":
@@ -123,6 +124,13 @@ class FittedModel(Saved, ABC):
     def cautious_error(self) -> float:
         """What a tolerance is held against, since a build stops on its luckiest estimate."""
         return 1.25 * self.error
+
+    def with_gaps(self, added: float) -> Self:
+        return replace(self, rmse=float(np.hypot(self.rmse, added)), from_gaps=added)
+
+    def standard_error(self, x: Matrix) -> Vector:
+        """`spread` (n,), and what gaps add to it."""
+        return np.hypot(self.spread(x), self.from_gaps)
 
     @abstractmethod
     def predict(self, x: Matrix) -> Vector:

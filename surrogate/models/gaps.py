@@ -46,7 +46,9 @@ class MindingGaps(Model):
             variance += weight * max(float(np.mean((guess - data.y[held]) ** 2) - usual), 0)
         least = UNTESTED_ERROR * (1 if untested else min(_far_reach(data), 1))
         rmse = max(float(np.sqrt(variance)), least * fitted.sd)
-        return fitted if rmse <= fitted.rmse else replace(fitted, rmse=rmse)
+        return (
+            fitted if rmse <= fitted.rmse else fitted.with_gaps((rmse**2 - fitted.rmse**2) ** 0.5)
+        )
 
 
 def why_untestable(inputs: Inputs, x: Matrix) -> str | None:

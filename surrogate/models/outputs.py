@@ -85,8 +85,8 @@ class FittedOutput(Saved):
     def spread(self, x: Matrix) -> Array:
         """Standard errors (n, *shape)."""
         if not self.shape:
-            return self.components[0].spread(x)
-        scores = np.column_stack([component.spread(x) for component in self.components])
+            return self.components[0].standard_error(x)
+        scores = np.column_stack([component.standard_error(x) for component in self.components])
         variance = scores**2 @ self.basis**2
         variance += self.lost
         return np.sqrt(variance, out=variance).reshape(len(x), *self.shape)

@@ -37,7 +37,7 @@ def compress(fitted: FittedModel, data: Observations, terms: int, seed: int = 0)
     """
     drawn = whole_number("terms", terms, least=2) - 1
     if not isinstance(fitted, FittedPolynomial) or len(fitted.held_out) != len(data.y):
-        fitted = Polynomial().fit(data, FitContext(seed=seed))
+        fitted = Polynomial().fit(data, FitContext(seed=seed)).with_gaps(fitted.from_gaps)
     full, reference = fitted.coefficients, reference_points(data)
     # ‖norm @ c‖ is the root mean square of the polynomial c, and without row 0, its sd.
     norm = None

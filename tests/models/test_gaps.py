@@ -72,8 +72,10 @@ def test_decades_below_the_runs_of_a_log_distributed_input_are_flagged():
     assert result.error > UNTESTED_ERROR / 2
 
 
-def test_intervals_count_what_the_runs_cannot_show():
+@pytest.mark.parametrize("model", ["auto", "polynomial", "gaussian-process"])
+def test_intervals_count_what_the_runs_cannot_show(model):
     x = np.where(np.eye(3, dtype=bool)[np.arange(60) % 3], RANDOM, 0.5)
-    result = sg.fit(x, dict.fromkeys("abc", (0, 1)), curved(x), quiet=True)
+    result = sg.fit(x, dict.fromkeys("abc", (0, 1)), curved(x), model=model, quiet=True)
     (low, high), truth = result.interval(EVERYWHERE), curved(EVERYWHERE)
     assert np.mean((low < truth) & (truth < high)) > 0.9
+    assert min(result.model().error, result.compress(20).error) > 0.9 * UNTESTED_ERROR
