@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from surrogate.arrays import Array, Mask, Matrix, Vector
+from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 from surrogate.errors import InputError, suggestion
 from surrogate.inputs.distributions import MOST_COLUMNS, Choice, Distribution, Normal, Uniform
 from surrogate.inputs.multivariate import MultivariateNormal
@@ -177,6 +177,16 @@ class Inputs(Saved):
         typical[:, logged] = np.log(typical[:, logged])
         spread = np.where(np.ptp(typical, axis=0) > 0, typical.std(axis=0), 1.0)
         return Scaling(logged, typical.mean(axis=0), spread)
+
+    def by_label(self) -> tuple[Integers, Integers]:
+        """Each column, once for each of its labels; and that label's position, or -1 if none."""
+        pairs = [
+            (column, label)
+            for column, marginal in enumerate(self.marginals)
+            for label in (range(len(marginal.labels)) if marginal.labels else [-1])
+        ]
+        columns, labels = np.array(pairs).T
+        return columns, labels
 
     def quantiles(self, probability: Matrix) -> Matrix:
         """Each column's own quantile function, whatever the correlation."""

@@ -28,13 +28,7 @@ class FailureFeatures(Saved):
 
     @classmethod
     def of(cls, inputs: Inputs) -> "FailureFeatures":
-        pairs = [
-            (column, label)
-            for column, marginal in enumerate(inputs.marginals)
-            for label in (range(len(marginal.labels)) if marginal.labels else [-1])
-        ]
-        columns, labels = np.array(pairs).T
-        return cls(columns, labels, inputs.scaling)
+        return cls(*inputs.by_label(), inputs.scaling)
 
     def __call__(self, x: Matrix) -> Matrix:
         with np.errstate(divide="ignore", invalid="ignore"):  # the logarithm, outside its range

@@ -35,7 +35,7 @@ class MindingGaps(Model):
     def fit(self, data: Observations, context: FitContext) -> FittedModel:
         fitted = self.model.fit(data, context)
         afresh = replace(context, previous=None, effort="update")
-        variance, untested = fitted.rmse**2, why_untestable(data.inputs, data.x) is not None
+        added, untested = 0.0, why_untestable(data.inputs, data.x) is not None
         for held, weight in [*_edge_test(data), *_level_tests(data)]:
             try:
                 guess = self.model.fit(data.without(held), afresh).predict(data.x[held])
@@ -43,12 +43,10 @@ class MindingGaps(Model):
                 untested = True
                 continue
             usual = np.mean((fitted.held_out[held] - data.y[held]) ** 2)
-            variance += weight * max(float(np.mean((guess - data.y[held]) ** 2) - usual), 0)
+            added += weight * max(float(np.mean((guess - data.y[held]) ** 2) - usual), 0)
         least = UNTESTED_ERROR * (1 if untested else min(_far_reach(data), 1))
-        rmse = max(float(np.sqrt(variance)), least * fitted.sd)
-        return (
-            fitted if rmse <= fitted.rmse else fitted.with_gaps((rmse**2 - fitted.rmse**2) ** 0.5)
-        )
+        added = max(added, (least * fitted.sd) ** 2 - fitted.rmse**2)
+        return fitted.with_gaps(float(np.sqrt(added)))
 
 
 def why_untestable(inputs: Inputs, x: Matrix) -> str | None:

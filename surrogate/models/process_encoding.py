@@ -41,12 +41,7 @@ class Encoding(Saved):
     def of(cls, data: Observations) -> "Encoding":
         """Logs of positive inputs and a column for each label; of many, only those that matter."""
         inputs = data.inputs
-        columns = [
-            (i, position)
-            for i, marginal in enumerate(inputs.marginals)
-            for position in (range(len(marginal.labels)) if marginal.labels else [-1])
-        ]
-        source, label = np.array(columns).T
+        source, label = inputs.by_label()
         low, high = inputs.range
         natural = inputs.scaling.logged
         positive = (low > 0.005 * high) & (high > 1.02 * low) & ~inputs.categorical
