@@ -78,4 +78,5 @@ def test_intervals_count_what_the_runs_cannot_show(model, least):
     result = sg.fit(x, dict.fromkeys("abc", (0, 1)), curved(x), model=model, quiet=True)
     (low, high), truth = result.interval(EVERYWHERE), curved(EVERYWHERE)
     assert np.mean((low < truth) & (truth < high)) > least  # the added error is a guess
-    assert min(result.model().error, result.compress(20).error) > 0.9 * UNTESTED_ERROR
+    assert result.model().error == pytest.approx(UNTESTED_ERROR)
+    assert result.compress(20).model().rmse > 0.99 * result.model().rmse
