@@ -2,9 +2,11 @@
 
     python -m benchmarks.speed [features | large | imports | predictions | peers]
 
-With no argument it runs them all. `peers` calls the benchmarks of the single methods.
+With no argument it runs them all. `peers` calls the benchmarks of the single methods. Features
+use every core, as a user's would, and comparisons one thread.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import surrogate as sg
 from benchmarks.harness import QUIET, least_time, run_parts
@@ -29,9 +32,9 @@ executor = "inline"
 function = "benchmarks.speed:simulator"
 """
 PEER_BENCHMARKS = (
-    "process_speed fit survey",
+    "process_speed fit survey whole_build",
     "polynomials predictions",
-    "ridges speed",
+    "ridges predictions",
     "statistics_salib speed",
     "clusters start",
 )
@@ -74,6 +77,7 @@ def time_features(folder: Path, runs: int, points: int) -> None:
         "export": (lambda: to_c(sg.load(store).surrogate, "f"), ["export", store, "--name=f"]),
         "fit": (lambda: sg.fit(table, quiet=True), ["fit", table, "--output=y"]),
     }
+    sg.build(simulator, INPUTS, budget=20, **QUIET)  # imports, and compiles the loops
     print("| Feature | API, s | Command, s |")
     for name, (call, arguments) in features.items():
         times = seconds(call), seconds(python("-m", "surrogate", *arguments))
@@ -114,6 +118,7 @@ def predictions(runs: int = 200) -> None:
     for name, shapes in peers.items():
         peer = scikit_process(shapes).fit(x[:runs], simulator(*x[:runs].T))
         predictors[f"scikit-learn, {name}"] = peer.predict, partial(peer.predict, return_std=True)
+    threadpool_limits(1)
     print("| Model | 100,000 points, s | With intervals, s | Peak memory, MB | One point, µs |")
     for name, (predict, interval) in predictors.items():
         times = " | ".join(f"{least_time(partial(f, x)):.3f}" for f in (predict, interval))
@@ -140,7 +145,8 @@ def scikit_process(shapes):
 
 def peers() -> None:
     for benchmark in PEER_BENCHMARKS:
-        subprocess.run([sys.executable, "-m", *f"benchmarks.{benchmark}".split()], check=True)
+        command = [sys.executable, "-m", *f"benchmarks.{benchmark}".split()]
+        subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True)
 
 
 if __name__ == "__main__":
