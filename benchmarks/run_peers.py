@@ -1,6 +1,7 @@
 """The tools that a user would pick instead, each yielding a predictor at each number of runs."""
 
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -84,7 +85,8 @@ def kriging(points: Array, values: Array) -> Any:
 
     model = KRG(print_global=False)
     model.set_training_values(points, values)
-    model.train()
+    with redirect_stdout(None):  # it prints every matrix that it cannot factor
+        model.train()
     return model
 
 

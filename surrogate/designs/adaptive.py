@@ -15,10 +15,12 @@ from surrogate.models.base import FitContext
 from surrogate.models.gaussian_process import FEWEST_POINTS, GaussianProcess
 from surrogate.models.process_fitted import FittedProcess
 from surrogate.numerics.groups import equal_rows, new_rows
+from surrogate.numerics.latin import nested_latin_cube
 from surrogate.numerics.process.posterior import Projection
 from surrogate.numerics.process.selection import most_informative
 
-FIRST_POINTS = 16  # spread evenly, before any model has a say
+FIRST_DOUBLINGS = 4
+FIRST_POINTS = 2**FIRST_DOUBLINGS  # spread evenly, before any model has a say
 REFERENCE_POINTS = 512
 CANDIDATES = 256
 MOST_CHOSEN = 512  # one at a time; the rest of a larger batch is spread evenly
@@ -26,7 +28,7 @@ MOST_CHOSEN = 512  # one at a time; the rest of a larger batch is spread evenly
 
 @dataclass(frozen=True)
 class Adaptive(Design):
-    """Sobol points at first, then those that cut the most from the mean squared error.
+    """Evenly spread points at first, then those that cut the most from the mean squared error.
 
     The error is the posterior variance, rescaled by nearby held-out residuals. Runs that are still
     pending count as made. For a noisy simulator, earlier points compete with new ones.
@@ -58,15 +60,24 @@ def _guide(state: StudyState) -> FittedProcess | None:
 
 
 def _spread_evenly(state: StudyState, count: int, *also_taken: Matrix) -> Matrix:
-    """The first points of the study's Sobol sequence that are viable and not yet run."""
+    """The first points of the study's even sequence that are viable and not yet run."""
     taken = np.vstack([state.runs.points, *also_taken])
     if count <= 0:
         return taken[:0]
     for factor in (1, 32):  # more are needed only where inputs are discrete or runs fail
-        fresh = _new(state, state.inputs.sobol(factor * (len(taken) + count), state.seed), taken)
+        fresh = _new(state, _sequence(state, factor * (len(taken) + count)), taken)
         if len(fresh) >= count:
             break
     return fresh[:count]
+
+
+def _sequence(state: StudyState, count: int) -> Matrix:
+    """A Latin hypercube, which lets the first runs start sooner, and then Sobol points."""
+    inputs, rng = state.inputs, np.random.default_rng(state.seed)
+    first = inputs.from_unit_cube(nested_latin_cube(FIRST_DOUBLINGS, inputs.dimension, rng))
+    if count <= len(first):
+        return first[:count]
+    return np.vstack([first, inputs.sobol(count - len(first), state.seed)])
 
 
 def _new(state: StudyState, points: Matrix, taken: Matrix) -> Matrix:
