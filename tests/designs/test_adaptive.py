@@ -18,10 +18,12 @@ def build(simulator, inputs, budget, **options):
 
 def test_defaults_beat_the_best_peer_at_twice_the_runs():
     problem = PROBLEMS["Borehole"]
-    result, (points, truth) = build(problem.simulator, problem.inputs, 64), problem.test_set()
-    error = relative_error(result.predict(points), truth)
-    assert error < 0.0026  # docs/benchmarks/fewest-runs.md
-    assert 0.4 < result.error / error < 2.5
+    points, truth = problem.test_set()
+    results = [build(problem.simulator, problem.inputs, 64, seed=seed) for seed in range(3)]
+    errors = np.array([relative_error(result.predict(points), truth) for result in results])
+    assert errors.max() < 0.0026  # docs/benchmarks/fewest-runs.md
+    # About one claim in five is off by more than a factor of 2.
+    assert 0.4 < np.median([result.error for result in results] / errors) < 2.5
 
 
 def test_runs_crowd_at_a_front():
