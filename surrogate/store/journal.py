@@ -22,7 +22,7 @@ from surrogate.runs import Outcome
 from surrogate.saved import pack, unpack
 from surrogate.store.files import FAULTS, check_readable, make_folder, write_durably
 from surrogate.store.ledger import Change
-from surrogate.store.liveness import Heartbeat, file_clock, is_alive
+from surrogate.store.liveness import Heartbeat, file_clock, is_alive, is_copy
 
 _CHANGE = re.compile(r"change-\d+")
 _OUTCOMES = re.compile(r"outcomes-\d{1,7}-\d{1,7}-\w+")
@@ -71,7 +71,9 @@ class Journal:
     def running(self, indices: Sequence[int]) -> Iterator[None]:
         mark = self.folder / f"running-{uuid.uuid4().hex[:12]}"
         with suppress(OSError):  # a full disk is reported by the driver, and need not stop the run
-            mark.write_text(json.dumps([socket.gethostname(), os.getpid(), list(indices)]))
+            mark.write_text(
+                json.dumps([socket.gethostname(), os.getpid(), list(indices), str(mark)])
+            )
         heartbeat = Heartbeat(lambda: os.utime(mark))
         try:
             yield
@@ -86,8 +88,9 @@ class Journal:
             mark = self.folder / name
             with suppress(*FAULTS):  # it is gone, or being written, or was cut short
                 check_readable(mark)
-                host, pid, indices = json.loads(mark.read_text())
-                if is_alive(host, pid, silence=file_clock(self.folder) - mark.stat().st_mtime):
+                host, pid, indices, original = json.loads(mark.read_text())
+                silence = file_clock(self.folder) - mark.stat().st_mtime
+                if is_alive(host, pid, silence) and not is_copy(mark, host, original):
                     alive.update(indices)
                 else:
                     mark.unlink()

@@ -36,6 +36,16 @@ def file_clock(folder: Path) -> float:
     return folder.stat().st_ctime
 
 
+def is_copy(file: Path, host: str, original: str) -> bool:
+    """Whether a process on `host` touches `original`, of which `file` is only a copy.
+
+    Another host's paths mean nothing here, but there a copy falls silent.
+    """
+    with suppress(OSError):  # the store may have been moved, or be mounted elsewhere for us
+        return host == socket.gethostname() and not file.samefile(original)
+    return False
+
+
 def is_alive(host: str, pid: int, silence: float) -> bool:
     """`silence` is the seconds since it last touched its file."""
     if host != socket.gethostname():

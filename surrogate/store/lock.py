@@ -10,7 +10,7 @@ from pathlib import Path
 from flufl.lock import Lock, NotLockedError, TimeOutError
 
 from surrogate.errors import BuildError, InputError
-from surrogate.store.liveness import BEAT, Heartbeat, file_clock, is_alive
+from surrogate.store.liveness import BEAT, Heartbeat, file_clock, is_alive, is_copy
 
 # flufl.lock keeps an expiry, in local time, as the file's modification time. It is put far off and
 # never read: whether a holder is dead is judged by `is_alive`, from the file's time of change.
@@ -79,11 +79,12 @@ def holder(file: Path, now: float) -> tuple[str, int] | None:
     """The host and process of the lock's holder, if it seems to be alive."""
     with suppress(NotLockedError, FileNotFoundError, ValueError):  # a power cut may leave rubbish
         status = file.stat()
-        # A copy of a store has lost the hard link to the claim.
+        # Most copies of a store have lost the hard link to the claim.
         if file.is_file() and status.st_nlink > 1 and status.st_size < _LONGEST_CLAIM:
             lock = Lock(str(file), separator=_SEPARATOR)
-            host, pid, _ = lock.details
+            host, pid, locked = lock.details
             host = socket.gethostname() if host == lock.hostname else host
-            if is_alive(host, pid, silence=now - file.stat().st_ctime):
+            silence = now - file.stat().st_ctime
+            if is_alive(host, pid, silence) and not is_copy(file, host, locked):
                 return host, pid
     return None

@@ -182,6 +182,19 @@ def test_a_second_writer_is_refused_until_the_first_closes():
     DiskStore(PATH, INPUTS, {}).close()
 
 
+def test_a_copy_that_keeps_hard_links_is_free_while_the_original_is_in_use():
+    first = DiskStore(PATH, INPUTS, {})
+    with first.journal.running([3]):
+        subprocess.run(["cp", "-a", PATH, "copy.zarr"], check=True)
+        assert Path("copy.zarr/journal/lock").stat().st_nlink == 2
+        copy = DiskStore(Path("copy.zarr"), INPUTS, {})
+        assert (copy.journal.still_running(), first.journal.still_running()) == (set(), {3})
+    copy.close()
+    with pytest.raises(sg.InputError, match="in use"):
+        DiskStore(PATH, INPUTS, {})
+    first.close()
+
+
 HOLD_THE_LOCK = """
 import socket, sys
 from pathlib import Path
