@@ -104,15 +104,17 @@ class FittedOutput(Saved):
             return self.components[0].describe()
         if self.compressed:
             loss = np.sqrt(self.lost.mean()) / self.sd if self.sd > 0 else 0.0
+            first = _continuing(self.components[0].describe())
             return (
                 f"{size:,} values compressed to {count} component{'s' * (count > 1)}, with a loss "
-                f"of {loss:.2g} that the error includes. The first: {self.components[0].describe()}"
+                f"of {loss:.2g} that the error includes. The first: {first}"
             )
         worst = self.components[self.neediest]
         place = np.unravel_index(self.basis[self.neediest].argmax(), self.shape)
         return (
             f"{size:,} values fitted one by one. The worst is [{', '.join(map(str, place))}], with "
-            f"an error of {worst.error:.2g} of its own standard deviation: {worst.describe()}"
+            f"an error of {worst.error:.2g} of its own standard deviation: "
+            + _continuing(worst.describe())
         )
 
     def advice(self) -> str | None:
@@ -159,3 +161,7 @@ class Surrogate(Saved):
         table = runs.outputs[name].reshape(len(runs), -1)
         values[runs.done] = table[runs.done] @ output.basis[k]  # the offset is orthogonal to it
         return output.components[k], values
+
+
+def _continuing(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
