@@ -36,6 +36,14 @@ def test_the_search_finds_structure_that_a_plain_kernel_misses(name):
     assert judged(function, cube(d), x)[1] < judged(function, cube(d), x, search=False)[1] / 3
 
 
+def test_the_plain_process_goes_on_tuning_as_its_sample_doubles():
+    def friedman(x):
+        wave = 10 * np.sin(np.pi * x[:, 0] * x[:, 1])
+        return wave + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
+
+    assert judged(friedman, cube(10), cube(10).sobol(600, seed=0), search=False)[1] < 1e-5
+
+
 def test_a_jump_between_the_runs_is_not_claimed_to_be_known():
     def step(x):
         return 1.0 * (x[:, 0] + x[:, 1] ** 2 > 0.8)

@@ -49,19 +49,26 @@ class Evolution:
         sizes = [min(len(self.sample), MOST_TUNED)]
         while sizes[0] > max(150, 16 * self.sample.t.shape[1]):
             sizes.insert(0, sizes[0] // 2)
-        if self.search:
-            population = self.tuned(self.starts, 20, sizes[0]).pruned()
-            population = population.searched(doublings, self.rng)
-        else:
-            # The smooth kernel takes fewer steps from the tuned rough one than from its own start.
-            (rough,) = self.tuned(self.starts[:1], 20, sizes[0]).fits
-            smooth = conditioned(with_shape(rough.kernel, 2, "gaussian"), rough.sample)
-            population = Population(
-                (rough, tuned(smooth, 12, rival=rough.cost + 10)), self.reference
-            )
+        if not self.search:
+            return self._plain_pair(sizes)
+        population = self.tuned(self.starts, 20, sizes[0]).pruned().searched(doublings, self.rng)
         for size in sizes[1:]:
-            population = self.tuned(population.kernels, 6, size).searched(self.search, self.rng)
+            population = self.tuned(population.kernels, 6, size).searched(1, self.rng)
         return population
+
+    def _plain_pair(self, sizes: list[int]) -> Population:
+        """The rough kernel and the smooth one, tuned on samples of each size in turn."""
+        (rough,) = self.tuned(self.starts[:1], 20, sizes[0]).fits
+        # The smooth kernel takes fewer steps from the tuned rough one than from its own start.
+        smooth = conditioned(with_shape(rough.kernel, 2, "gaussian"), rough.sample)
+        smooth = tuned(smooth, 12, rival=rough.cost + 10)
+        for size in sizes[1:]:
+            sample = self.sample.subset(size)
+            rough_counts = Population((rough, smooth), self.reference).mixture()[0] > 0
+            rough = tuned(conditioned(rough.kernel, sample), 6 if rough_counts else 1, enough=1)
+            # It has far to go: what it took for white in fewer runs, more of them resolve.
+            smooth = tuned(conditioned(smooth.kernel, sample), 20, enough=1)
+        return Population((rough, smooth), self.reference)
 
     def continued(
         self, kernels: Iterable[Kernel], before: int, now: int, thorough: bool
