@@ -24,6 +24,8 @@ FIRST_POINTS = 2**FIRST_DOUBLINGS  # spread evenly, before any model has a say
 REFERENCE_POINTS = 512
 CANDIDATES = 256
 MOST_CHOSEN = 512  # one at a time; the rest of a larger batch is spread evenly
+NEGLIGIBLE = 1e-5  # a stated error below which runs are better spent on looking for surprises
+CHECK_EVERY = 4  # of a noisy simulator's runs, one in this many is spread evenly
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Adaptive(Design):
 
     The error is the posterior variance, rescaled by nearby held-out residuals. Runs that are still
     pending count as made. For a noisy simulator, earlier points compete with new ones.
+
+    A model that has missed a feature sees no reason to look there. So runs go back to being spread
+    evenly where nothing else would show that: all of them once the model seems exact, and a
+    share of them if noise may hide its misfit.
     """
 
     adaptive: ClassVar[bool] = True
@@ -44,6 +50,8 @@ class Adaptive(Design):
         process = _guide(state) if len(runs) >= FIRST_POINTS else None
         if process is None:
             return Batch.of(_spread_evenly(state, count), 1.0)
+        if state.tolerance is None and process.error < NEGLIGIBLE:
+            return Batch.of(_spread_evenly(state, count), 0.0)
         chosen = _chosen(state, process, min(count, MOST_CHOSEN), rng)
         rest = _spread_evenly(state, count - len(chosen), chosen)
         return Batch.of(np.vstack([chosen, rest]), 0.0)
@@ -90,25 +98,35 @@ def _chosen(state: StudyState, process: FittedProcess, count: int, rng: Generato
     reference = inputs.sobol(REFERENCE_POINTS, int(rng.integers(2**31)))
     reference = reference[state.viable(reference)]
     candidates = _new(state, _outward(inputs, CANDIDATES + 4 * count, rng), runs.points)
-    repeats = runs.points[:0]
-    if state.replicates is None and process.noise > 0.1 * process.rmse:
-        earlier = runs.points[runs.done]
-        # Only true replicates tell noise from detail that the model has missed.
-        lacking = 3 + len(runs) // 32 - (len(runs) - len(equal_rows(runs.points)[0]))
-        repeats = earlier[::-1][: np.clip(lacking, 0, (count + 3) // 4)]
-        candidates = np.vstack([candidates, rng.permutation(earlier)[: CANDIDATES // 4]])
-    count = min(count - len(repeats), len(candidates))
+    checks = runs.points[:0]
+    if process.noise > 0.1 * process.rmse:
+        checks = _checks(state, count)
+        if state.replicates is None:
+            earlier = rng.permutation(runs.points[runs.done])
+            candidates = np.vstack([candidates, earlier[: CANDIDATES // 4]])
+    count = min(count - len(checks), len(candidates))
     if not count or not len(reference):
-        return repeats
+        return checks
 
-    pending = np.vstack([_not_in_fit(state, process), repeats])[-2 * MOST_CHOSEN :]
+    pending = np.vstack([_not_in_fit(state, process), checks])[-2 * MOST_CHOSEN :]
     extreme = _unseen_extreme(process, _new(state, reference, runs.points), pending)
     pending, count = np.vstack([pending, extreme]), count - len(extreme)
     candidates, posterior = np.vstack([pending, candidates]), process.posterior
     at, squared_error = _doubt(process, reference)
     options = posterior.at(process.encoding(candidates))
     best = most_informative(posterior, at, squared_error, options, len(pending), count)
-    return np.vstack([repeats, extreme, candidates[best]])
+    return np.vstack([checks, extreme, candidates[best]])
+
+
+def _checks(state: StudyState, count: int) -> Matrix:
+    """Those of `count` more runs of a noisy simulator that the model has no say in."""
+    runs, repeats = state.runs, state.runs.points[:0]
+    if state.replicates is None:
+        # Only true replicates tell noise from detail that the model has missed.
+        lacking = 3 + len(runs) // 32 - (len(runs) - len(equal_rows(runs.points)[0]))
+        repeats = runs.points[runs.done][::-1][: np.clip(lacking, 0, (count + 3) // 4)]
+    due = (len(runs) + count) // CHECK_EVERY - len(runs) // CHECK_EVERY
+    return np.vstack([repeats, _spread_evenly(state, min(due, count - len(repeats)))])
 
 
 def _not_in_fit(state: StudyState, process: FittedProcess) -> Matrix:

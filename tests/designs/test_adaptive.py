@@ -87,6 +87,21 @@ def test_a_noisy_simulator_gets_replicates_and_a_true_error():
     assert 0.6 < stated / true < 1.7
 
 
+def test_noise_does_not_keep_the_runs_at_the_corners_of_a_trend():
+    def noisy(a, b, seed):
+        return a + b + 0.1 * np.random.default_rng(seed).normal()
+
+    runs = build(noisy, SQUARE, 96, batch=4).runs
+    inside = (np.abs(runs.a - 0.5) < 0.4) & (np.abs(runs.b - 0.5) < 0.4)
+    assert np.sum(inside[16:]) >= 10  # 13 of 20 even points
+
+
+def test_a_model_that_seems_exact_leaves_no_room_for_a_bump():
+    runs = build(lambda a, b: a + b, SQUARE, 96).runs
+    places = np.random.default_rng(0).uniform(0.1, 0.9, (2000, 2))
+    assert cdist(places, np.column_stack([runs.a, runs.b])).min(axis=1).max() < 0.125
+
+
 def test_it_guides_a_model_of_another_kind():
     result = build(lambda a, b: a * b**2, SQUARE, 32, model=sg.Polynomial(3), design="adaptive")
     np.testing.assert_allclose(result.predict([[0.5, 0.4]]), 0.08)
