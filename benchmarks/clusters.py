@@ -164,7 +164,8 @@ def refits(sizes=(200, 1000, 5000), count=64):
     """The default model and design: a refit after some more runs, and then choosing points."""
     print(f"| Runs done | Refit, s | Choosing {count} points, s |\n|---|---|---|")
     inputs, rng = Inputs.of(INPUTS), np.random.default_rng(0)
-    choices = {"model": "auto", "design": "auto", "replicates": 1, "seed": 0, "tolerance": None}
+    # With no tolerance, so small an error would end the choosing.
+    choices = {"model": "auto", "design": "auto", "replicates": 1, "seed": 0, "tolerance": 1e-12}
     for size in sizes:
         settings = checked_settings(inputs, budget=size, least_budget=0, **choices)
         planner, fit = Planner(open_store(None, inputs, settings)), None
