@@ -39,10 +39,11 @@ def file_clock(folder: Path) -> float:
 def is_copy(file: Path, host: str, original: str) -> bool:
     """Whether a process on `host` touches `original`, of which `file` is only a copy.
 
-    Another host's paths mean nothing here, but there a copy falls silent.
+    Another host's paths mean nothing here, but there a copy falls silent. Devices are not
+    compared, since a share that is mounted twice has two.
     """
     with suppress(OSError):  # the store may have been moved, or be mounted elsewhere for us
-        return host == socket.gethostname() and not file.samefile(original)
+        return host == socket.gethostname() and file.stat().st_ino != Path(original).stat().st_ino
     return False
 
 

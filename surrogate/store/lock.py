@@ -82,9 +82,10 @@ def holder(file: Path, now: float) -> tuple[str, int] | None:
         # Most copies of a store have lost the hard link to the claim.
         if file.is_file() and status.st_nlink > 1 and status.st_size < _LONGEST_CLAIM:
             lock = Lock(str(file), separator=_SEPARATOR)
-            host, pid, locked = lock.details
+            host, pid, _ = lock.details
             host = socket.gethostname() if host == lock.hostname else host
             silence = now - file.stat().st_ctime
-            if is_alive(host, pid, silence) and not is_copy(file, host, locked):
+            claim = os.fsdecode(file.read_bytes())  # a path that no other lock shares
+            if is_alive(host, pid, silence) and not is_copy(file, host, claim):
                 return host, pid
     return None
