@@ -22,7 +22,7 @@ from surrogate.runs import Outcome
 from surrogate.saved import pack, unpack
 from surrogate.store.files import FAULTS, check_readable, make_folder, write_durably
 from surrogate.store.ledger import Change
-from surrogate.store.liveness import Heartbeat, file_clock, is_alive, is_copy
+from surrogate.store.liveness import Heartbeat, file_clock, is_alive
 
 _CHANGE = re.compile(r"change-\d+")
 _OUTCOMES = re.compile(r"outcomes-\d{1,7}-\d{1,7}-\w+")
@@ -90,7 +90,7 @@ class Journal:
                 check_readable(mark)
                 host, pid, indices, original = json.loads(mark.read_text())
                 silence = file_clock(self.folder) - mark.stat().st_mtime
-                if is_alive(host, pid, silence) and not is_copy(mark, host, original):
+                if is_alive(mark, host, pid, original, silence):
                     alive.update(indices)
                 else:
                     mark.unlink()

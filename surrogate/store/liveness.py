@@ -36,21 +36,18 @@ def file_clock(folder: Path) -> float:
     return folder.stat().st_ctime
 
 
-def is_copy(file: Path, host: str, original: str) -> bool:
-    """Whether a process on `host` touches `original`, of which `file` is only a copy.
+def is_alive(file: Path, host: str, pid: int, original: str, silence: float) -> bool:
+    """Whether a live process owns `file`, which it made at the path `original`.
 
-    Another host's paths mean nothing here, but there a copy falls silent. Devices are not
-    compared, since a share that is mounted twice has two.
+    `silence` is the seconds since the file was last touched. A copy has no owner: on another host
+    it falls silent, and on this one it is not the original.
     """
-    with suppress(OSError):  # the store may have been moved, or be mounted elsewhere for us
-        return host == socket.gethostname() and file.stat().st_ino != Path(original).stat().st_ino
-    return False
-
-
-def is_alive(host: str, pid: int, silence: float) -> bool:
-    """`silence` is the seconds since it last touched its file."""
     if host != socket.gethostname():
         return silence < SILENCE
+    with suppress(OSError):  # the store may have been moved, or be mounted elsewhere for us
+        # Devices are not compared, since a share that is mounted twice has two.
+        if file.stat().st_ino != Path(original).stat().st_ino:
+            return False
     import psutil
 
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from flufl.lock import Lock, NotLockedError, TimeOutError
 
 from surrogate.errors import BuildError, InputError
-from surrogate.store.liveness import BEAT, Heartbeat, file_clock, is_alive, is_copy
+from surrogate.store.liveness import BEAT, Heartbeat, file_clock, is_alive
 
 # flufl.lock keeps an expiry, in local time, as the file's modification time. It is put far off and
 # never read: whether a holder is dead is judged by `is_alive`, from the file's time of change.
@@ -86,6 +86,6 @@ def holder(file: Path, now: float) -> tuple[str, int] | None:
             host = socket.gethostname() if host == lock.hostname else host
             silence = now - file.stat().st_ctime
             claim = os.fsdecode(file.read_bytes())  # a path that no other lock shares
-            if is_alive(host, pid, silence) and not is_copy(file, host, claim):
+            if is_alive(file, host, pid, claim, silence):
                 return host, pid
     return None
