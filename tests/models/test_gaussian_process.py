@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import surrogate as sg
+from benchmarks.problems import PROBLEMS
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.models.base import FitContext, Observations
@@ -37,10 +38,7 @@ def test_the_search_finds_structure_that_a_plain_kernel_misses(name):
 
 
 def test_the_plain_process_goes_on_tuning_as_its_sample_doubles():
-    def friedman(x):
-        wave = 10 * np.sin(np.pi * x[:, 0] * x[:, 1])
-        return wave + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
-
+    friedman = PROBLEMS["Friedman10D"].function
     assert judged(friedman, cube(10), cube(10).sobol(600, seed=0), search=False)[1] < 1e-5
 
 
