@@ -28,6 +28,9 @@ class StudyFile(BaseModel):
     inputs: dict[str, Any] = Field({}, description="a table: [inputs], then a line for each input")
     simulator: dict[str, Any] | str | None = Field(None, description="a table: [simulator]")
     slurm: dict[str, Any] | None = Field(None, description="a table: [slurm]")
+    goal: dict[str, Any] | None = Field(
+        None, description='a table: [goal], then a line such as probability = "stress > 300"'
+    )
     correlation: Any = None
     budget: int | float | None = _NUMBER
     tolerance: int | float | None = _NUMBER
@@ -80,6 +83,10 @@ def study_in(path: Path) -> dict[str, Any]:
         if space.pairs:
             study["correlation"] = space.correlation_by_pair
         study |= _methods(file) | _paths(file, path) | _cluster(file)
+        if file.goal is not None:
+            _refuse_strays("goal", file.goal)
+            with at("[goal]"):
+                study["goal"] = _goal(file.goal, path.parent, space)
         # Last, since loading it runs the user's code, which may be slow.
         study |= _simulator(file, path.parent)
     return study
@@ -99,6 +106,31 @@ def _methods(file: StudyFile) -> dict[str, Any]:
         if written is not None:
             methods[name] = convert(written)
     return methods
+
+
+def _goal(table: dict[str, Any], folder: Path, inputs: Inputs) -> Any:
+    """The goal's name is the key of its first argument, and the other keys are the rest."""
+    from surrogate.goals.catalogue import GOALS
+
+    kinds = {name: kind for name, kind in GOALS.items() if inspect.signature(kind).parameters}
+    key = _key_of_kind(table, kinds, 'probability = "stress > 300"')
+    kind = kinds[key]
+    subject, *others = inspect.signature(kind).parameters
+    settings = with_known_keys(table, [key, *others])
+    goal = construct(kind, settings, **{subject: kind.subject_in_file(settings.pop(key), folder)})
+    goal.check(inputs, None)
+    return goal
+
+
+def _key_of_kind(table: Collection[str], kinds: Collection[str], example: str) -> str:
+    """The one key of a table that says what kind of thing it describes."""
+    keys = [key.lower() for key in table if key.lower() in kinds]
+    for key in [] if keys else table:
+        if nearest_name(key[:100], kinds):
+            raise InputError(f"there is no key {quoted(key)}. {suggestion(key[:100], kinds)}")
+    if len(keys) != 1:
+        raise InputError(f"give exactly one of {joined(list(kinds))}, as in {example}.")
+    return keys[0]
 
 
 def _paths(file: StudyFile, path: Path) -> dict[str, Any]:
@@ -144,15 +176,8 @@ def _simulator(file: StudyFile, folder: Path) -> dict[str, Any]:
 
 
 def _simulator_of(table: dict[str, Any], folder: Path) -> Simulator:
-    keys = [key.lower() for key in table if key.lower() in KINDS]
-    for key in [] if keys else table:
-        if nearest_name(key[:100], KINDS):
-            raise InputError(f"there is no key {quoted(key)}. {suggestion(key[:100], KINDS)}")
-    if len(keys) != 1:
-        raise InputError(
-            f'give exactly one of {joined(list(KINDS))}, as in function = "beam.py:deflection".'
-        )
-    kind: Callable[..., Simulator] = resolve_name(KINDS[keys[0]])
+    key = _key_of_kind(table, KINDS, 'function = "beam.py:deflection"')
+    kind: Callable[..., Simulator] = resolve_name(KINDS[key])
     parameters = inspect.signature(kind).parameters
     table = with_known_keys(table, [*parameters, "timeout"])
     return construct(kind, table, **({"base": folder} if "base" in parameters else {}))

@@ -2,15 +2,39 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from surrogate.arrays import Integers, Matrix
-from surrogate.contracts.design import Shortlist, StudyState
-from surrogate.designs.confirming import confirming_points
+from surrogate.contracts.design import Batch, Design, Shortlist, StudyState
+from surrogate.designs.confirming import confirming_points, fewest_confirming
+from surrogate.emulator.joint import Shapes
 from surrogate.emulator.outputs import Surrogate
+from surrogate.inputs import Inputs
 from surrogate.runs import Runs
 from surrogate.saved import Saved
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Headline(NamedTuple):
+    """The one number by which an answer is followed from run to run, with its 90% interval."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+    logarithmic: bool = False
+
+
+class Illustration(NamedTuple):
+    heading: str
+    caption: str
+    figure: Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +48,71 @@ class Answer(Saved):
     error: float
     cautious_error: float
 
+    def headline(self) -> Headline | None:
+        """For the progress line, and the plot of how the answer settled."""
+        return None
+
+    def rows(self) -> list[tuple[str, str]]:
+        """What a summary and a report lead with: labels of up to 7 letters, and sentences."""
+        return []
+
+    def as_dict(self) -> dict[str, Any]:
+        """For --json."""
+        return {"error": self.error}
+
+    def advice(self, tolerance: float | None) -> list[str]:
+        """What to try next, unless the tolerance is met."""
+        return []
+
+    def illustrations(self) -> list[Illustration]:
+        """For the report."""
+        return []
+
+    def __str__(self) -> str:
+        return "\n".join(f"{label:8}{text}" for label, text in self.rows()) or repr(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """The latest fit, and its answer. In `runs`, those that it has not seen are pending."""
+
+    surrogate: Surrogate
+    runs: Runs
+    answer: Any
+
+    @property
+    def pending(self) -> Matrix:
+        return np.asarray(self.runs.points[self.runs.pending])
+
 
 @dataclass(frozen=True)
 class Goal(Saved, ABC):
     """The settings of a question. It keeps no state, so a store can change its goal."""
 
+    @classmethod
+    def subject_in_file(cls, written: Any, folder: Path) -> Any:
+        """Its first argument, from what follows its name under [goal] in a file in `folder`."""
+        return written
+
+    def check(self, inputs: Inputs, outputs: Shapes | None) -> None:
+        """Raise InputError if it does not suit them. `outputs` is None until a run has finished."""
+
     @abstractmethod
     def answer(self, surrogate: Surrogate, runs: Runs) -> Answer:
         """From the model of the finished ones of `runs`."""
+
+    def suited(self, design: Design) -> Design:
+        """The design to use, given the one that the user named."""
+        return design
+
+    def propose(
+        self, design: Design, known: Knowledge | None, state: StudyState, count: int, rng: Generator
+    ) -> Batch:
+        return design.propose(state, count, rng)
+
+    def least_batch(self, finished: int) -> int:
+        """The fewest runs to choose at a time, unless the user says."""
+        return max(4, finished // 10)
 
     @abstractmethod
     def most_valuable(self, surrogate: Surrogate, shortlist: Shortlist) -> Matrix:
@@ -47,7 +128,10 @@ class Goal(Saved, ABC):
         """For each output in which the runs `fresh` refute `claim`, the least error to state."""
         return {}
 
-    def confirming_points(self, claim: Surrogate, state: StudyState, rng: Generator) -> Matrix:
+    def fewest_confirming(self, inputs: Inputs) -> int:
+        return fewest_confirming(inputs)
+
+    def confirming_points(self, claim: Knowledge, state: StudyState, rng: Generator) -> Matrix:
         """The runs that test an answer. By default they look everywhere for a missed regime."""
         return confirming_points(state, rng)
 

@@ -2,6 +2,7 @@
 
 from pkgutil import resolve_name
 
+from surrogate.errors import InputError
 from surrogate.goals.base import Goal
 from surrogate.saved import configured
 
@@ -13,4 +14,9 @@ GOALS: dict[str, type[Goal]] = {
 def as_goal(given: object) -> Goal:
     if isinstance(given, Goal):
         return given
-    return configured("goal", "accuracy" if given is None else given, GOALS)
+    try:
+        return configured("goal", "accuracy" if given is None else given, GOALS)
+    except TypeError:
+        raise InputError(
+            f'The goal {given!r} lacks its subject, as in sg.Probability("stress > 300").'
+        ) from None

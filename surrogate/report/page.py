@@ -21,6 +21,7 @@ from surrogate.analysis.plots.behaviour import MOST_BARS
 from surrogate.analysis.plots.gallery import MOST_CURVES, leading_ridge
 from surrogate.analysis.statistics import Statistics
 from surrogate.errors import path_of
+from surrogate.goals.base import Illustration
 from surrogate.inputs import MultivariateNormal
 from surrogate.report.findings import Findings, Questions
 from surrogate.result import Result
@@ -76,12 +77,14 @@ def render(result: Result, outputs: Sequence[str], title: str) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         sections = [_section(result, statistics) for statistics in chosen]
         figures = {"error": result.plot.error(), "points": result.plot.points(chosen[0].name)}
+        illustrations = [(*words, _image(figure)) for *words, figure in _illustrations(result)]
         images = {kind: _image(figure) for kind, figure in figures.items()}
     return pages.get_template("page.html").render(
         title=title,
         overview=result.overview,
         sections=sections,
         figures=images,
+        illustrations=illustrations,
         left_out={name: result.errors[name] for name in ([] if outputs else every[MOST_OUTPUTS:])},
         inputs=[
             (name, v.size, _described(v), v.unit) for name, v in result.inputs.variables.items()
@@ -92,6 +95,15 @@ def render(result: Result, outputs: Sequence[str], title: str) -> str:
         most_curves=MOST_CURVES,
         version=version("surrogate-builder"),
     )
+
+
+def _illustrations(result: Result) -> list[Illustration]:
+    if (answer := result.overview.answer) is None:
+        return []
+    if answer.headline() is None:
+        return answer.illustrations()
+    caption = "The answer after each fit, with its interval."
+    return [Illustration("How it settled", caption, result.plot.answer()), *answer.illustrations()]
 
 
 def _section(result: Result, statistics: Statistics) -> Section:

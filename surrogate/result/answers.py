@@ -15,6 +15,7 @@ from surrogate.result.predictor import Predictor
 
 if TYPE_CHECKING:
     import xarray
+    from matplotlib.figure import Figure
 
     from surrogate.analysis.plots import Plots
 
@@ -86,7 +87,7 @@ class Answers(Predictor):
         from surrogate.analysis.plots import Plots
 
         runs, tolerance = self.surrogate.region.runs, self.overview.settings.tolerance
-        return Plots(self.surrogate, self.statistics, runs, self.history, tolerance)
+        return Plots(self.surrogate, self.statistics, runs, self.history, tolerance, self._settling)
 
     def statistics(self, output: str | None = None) -> Statistics:
         """What the methods above ask, for callers that state a failure region themselves."""
@@ -99,6 +100,14 @@ class Answers(Predictor):
             name: Statistics(name, Response(output, region, region.runs.outputs[name]))
             for name, output in outputs.items()
         }
+
+    def _settling(self) -> Figure:
+        from surrogate.analysis.plots.settling import answer_against_runs
+
+        fit, answer = self.overview.fit, self.overview.answer
+        if not (fit and answer and (headline := answer.headline())):
+            raise InputError("This study has no answer to plot. Try plot.error().")
+        return answer_against_runs(fit.settling, headline.name, headline.logarithmic)
 
     def _announced(self, output: str | None) -> Statistics:
         statistics = self.statistics(output)

@@ -11,6 +11,7 @@ from typing import Any
 from surrogate.analysis.forecast import Forecast, forecast
 from surrogate.designs.confirming import MOST as MOST_CONFIRMING
 from surrogate.errors import InputError
+from surrogate.goals.base import Answer
 from surrogate.inputs import Inputs
 from surrogate.result.record import Confirmation, Fit, Settings, StopReason
 from surrogate.store.reading import is_in_use, read_summary
@@ -69,6 +70,12 @@ class Overview:
         return max(self.errors.values(), default=math.inf)
 
     @property
+    def answer(self) -> Answer | None:
+        """To a goal that asks for more than an accurate surrogate."""
+        answer = self.fit and self.fit.answer
+        return answer if answer and answer.rows() else None
+
+    @property
     def missed_tolerance(self) -> bool:
         return self.settings.tolerance is not None and self.stop_reason == "budget"
 
@@ -78,6 +85,8 @@ class Overview:
         if not (self.confirmation and self.confirmation.hidden):
             return ""
         runs, percent = self.confirmation.runs, math.ceil(100 * self.confirmation.hidden)
+        if self.answer:
+            return f"by {runs:,} fresh runs."
         return f"by {runs:,} fresh runs. A regime under {percent}% of the inputs could still hide."
 
     def forecast(self, tolerance: float | None = None) -> Forecast:
@@ -86,10 +95,11 @@ class Overview:
             raise InputError("A forecast needs a fitted model, and there is none yet.")
         if tolerance is not None and not tolerance > 0:
             raise InputError(f"tolerance must be above 0, and is {tolerance}.")
-        aim = tolerance or self.settings.tolerance or float(f"{self.error / 2:.1g}") or 1e-16
+        own = None if self.answer else self.settings.tolerance  # which is then the answer's
+        aim = tolerance or own or float(f"{self.error / 2:.1g}") or 1e-16
         spent = self.tally.done + self.tally.failed
         found = forecast(self.fit.surrogate, self.fit.history, spent, aim)
-        unconfirmed = self.stop_reason != "tolerance" and aim == self.settings.tolerance
+        unconfirmed = self.stop_reason != "tolerance" and aim == own
         if found.more_runs == 0 and unconfirmed:
             return Forecast(aim, MOST_CONFIRMING, "fresh runs have yet to confirm it")
         return found
@@ -103,6 +113,8 @@ class Overview:
             advice.append("Start the same build again to go on from here.")
         if self.fit is None or self.stop_reason == "tolerance":
             return advice
+        if self.answer:
+            return advice + self.answer.advice(self.settings.tolerance)
         for output in self.fit.surrogate.outputs.values():
             if output.error > 1e-3 and (words := output.advice()):
                 advice.append(words)
@@ -115,6 +127,7 @@ class Overview:
         outputs = self.fit.surrogate.outputs if self.fit else {}
         failures = self.fit.surrogate.failures if self.fit else None
         return {
+            "answer": self.answer and self.answer.as_dict(),
             "store": self.store and str(self.store),
             "running": self.running,
             "stop_reason": None if self.running else self.stop_reason,
@@ -135,12 +148,13 @@ class Overview:
             "simulator_seconds": self.tally.seconds,
             "failures": self.tally.causes,
             "failure_region": failures and {"share": failures.share, "where": failures.describe()},
-            "more_runs": self.forecast().more_runs if self.fit else None,
+            "more_runs": self.forecast().more_runs if self.fit and not self.answer else None,
             "advice": self.advice(),
         }
 
     def __str__(self) -> str:
-        rows = [("Runs", self._runs_in_words())]
+        leading = self.answer.rows() if self.answer else []
+        rows = [*leading, ("Runs", self._runs_in_words())]
         if self.conflict:
             rows.append(("Caution", self.conflict))
         if self.checked:
@@ -155,8 +169,8 @@ class Overview:
         # Only prose is wrapped: a path or a cause should stay on one line, to be searched for.
         return "\n".join(
             _wrap(text, initial_indent=f"{label:8}", subsequent_indent=" " * 8)
-            if label in ("Model", "Next", "Caution")
-            else f"{label:8}{text}"
+            if label in ("Model", "Next", "Caution", *dict(leading)) and "\n" not in text
+            else f"{label:8}{text}".replace("\n", "\n" + " " * 8 * (label in dict(leading)))
             for label, text in rows
         )
 
@@ -174,7 +188,7 @@ class Overview:
         }[self.stop_reason]
         if self.missed_tolerance:
             ending = f"spent before the tolerance of {settings.tolerance} was surely met"
-            if self.error <= (settings.tolerance or 0):
+            if (self.answer or self).error <= (settings.tolerance or 0):
                 ending = f"spent before fresh runs confirmed the tolerance of {settings.tolerance}"
         return (
             f"{words} of a budget of {settings.budget:,}: {'running' if self.running else ending}"

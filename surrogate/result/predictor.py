@@ -2,12 +2,10 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any
-
-import numpy as np
 
 from surrogate.analysis.region import BoundedSurrogate
 from surrogate.arrays import Array, Mask, Matrix
@@ -15,7 +13,7 @@ from surrogate.emulator.outputs import FittedOutput
 from surrogate.errors import BuildError, ExtrapolationWarning, InputError, suggestion
 from surrogate.inputs import Inputs
 from surrogate.result.overview import Overview
-from surrogate.runs import Runs, Status
+from surrogate.runs import Runs
 from surrogate.tables.points import points_of
 
 
@@ -35,9 +33,8 @@ class Predictor:
                 f"There is no model yet, after {self.overview.tally.done} finished runs. "
                 "Start the same build again to go on."
             )
-        fit, runs = self.overview.fit, self._runs
-        status = np.where(runs.done & ~fit.saw(runs), Status.PENDING, runs.status)
-        return BoundedSurrogate.of(fit.surrogate, replace(runs, status=status))
+        known = self.overview.fit.known(self._runs)
+        return BoundedSurrogate.of(known.surrogate, known.runs)
 
     @property
     def history(self) -> tuple[tuple[int, float], ...]:

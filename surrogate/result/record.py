@@ -1,6 +1,6 @@
 """What a store keeps about a study, beside its runs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -14,8 +14,8 @@ from surrogate.contracts.design import Design
 from surrogate.contracts.model import Model
 from surrogate.emulator.outputs import Surrogate
 from surrogate.goals.accuracy import Accuracy
-from surrogate.goals.base import Answer, Goal
-from surrogate.runs import Runs
+from surrogate.goals.base import Answer, Goal, Knowledge
+from surrogate.runs import Runs, Status
 from surrogate.saved import Saved
 
 type StopReason = Literal["tolerance", "budget", "interrupted"]
@@ -47,6 +47,22 @@ class Fit(Saved):
     failed: int  # the failed runs that its failure region was drawn from
     answer: Answer | None = None  # to the study's goal; None if the fit was made for another
     seen: Mask | None = None  # the done runs that it was fitted to, by number
+    settling: tuple[tuple[int, float, float, float], ...] = ()  # runs, and the answer's headline
+
+    def answered(self, goal: Goal, runs: Runs) -> Fit:
+        """With the answer to `goal`, which is also added to those of earlier fits."""
+        answer, count = goal.answer(self.surrogate, self.known(runs).runs), self.surrogate.runs
+        settling = tuple(step for step in self.settling if step[0] < count)
+        if (headline := answer.headline()) is not None:
+            settling += ((count, headline.value, headline.low, headline.high),)
+        return replace(self, answer=answer, settling=settling)
+
+    def unanswered(self) -> Fit:
+        return replace(self, answer=None, settling=())
+
+    def known(self, runs: Runs) -> Knowledge:
+        status = np.where(runs.done & ~self.saw(runs), Status.PENDING, runs.status)
+        return Knowledge(self.surrogate, replace(runs, status=status), self.answer)
 
     def saw(self, runs: Runs) -> Mask:
         """Which of `runs` it was fitted to. During a build, others have finished since."""

@@ -40,7 +40,7 @@ class Result(Answers):
     def answer(self) -> Any:
         """The answer to the study's goal. Print it for the answer in words."""
         fit, goal = self.overview.fit, self.overview.settings.goal
-        return (fit and fit.answer) or goal.answer(self.surrogate, self._runs)
+        return (fit and fit.answer) or goal.answer(self.surrogate, self.surrogate.region.runs)
 
     @property
     def errors(self) -> dict[str, float]:

@@ -78,6 +78,7 @@ class Study:
         """
         count = whole_number("count", count)
         with self._planner() as planner:
+            planner.check_goal()
             documents, ledger = planner.store.documents, planner.ledger
             asked, running = planner.schedule.asked, planner.store.still_running()
             schedule = planner.schedule
@@ -144,6 +145,7 @@ class Study:
                 planner.store.save()
                 raise InputError(f"Run {index} was not recorded, but set aside. {cause}")
             planner.store.record([outcome])
+            planner.check_goal()
 
     def add(self, table: Any, outputs: Sequence[str] | str | None = None) -> None:
         """Take in a table of runs that were not asked for. They cost no budget."""
@@ -159,6 +161,7 @@ class Study:
     def result(self) -> Result:
         """The surrogate of all runs told so far."""
         with self._planner() as planner:
+            planner.check_goal()
             _doubted(planner)
             _refit(planner, "thorough")
             planner.end(_ending(planner))

@@ -58,7 +58,9 @@ def build(
         inputs: For each name, a range (low, high) or a distribution.
         budget: The most runs to make, replicates and failures included.
         tolerance: Stop sooner, once the error over the output's standard deviation is below this.
-        goal: What the runs are for. By default a surrogate that is accurate everywhere.
+            With a goal, it applies to the answer.
+        goal: What the runs are for, such as `Probability("stress > 300")`. By default a surrogate
+            that is accurate everywhere.
         store: Where to keep the runs. The same call again resumes, and a larger budget extends.
             By default a new store under surrogate-runs/; False keeps nothing.
         correlation: For pairs of inputs, the correlation of a Gaussian copula.

@@ -65,6 +65,7 @@ class Loop:
 
     def _until_done(self) -> StopReason:
         planner, runs = self._planner, self._runs
+        planner.check_goal()
         runs.drop_stale()
         self._agreement.begin(self._fit_to, resumed=True)
         if self._fit_is_final(thorough=False):
@@ -94,6 +95,7 @@ class Loop:
                 if planner.stage is Stage.GO_ON:
                     return "budget"
             self._wait()
+            planner.check_goal()
             runs.watch.check()
             runs.save_if_due()
 
@@ -250,7 +252,7 @@ class Loop:
         if self._proposing.busy or self._planner.schedule.unspent <= 0 or stuck:
             return 0
         unfinished, slots = self._runs.unfinished, self._executor.slots
-        least = max(4, self._finished // 10)
+        least = self._planner.settings.goal.least_batch(self._finished)
         if self._executor.blocking:
             return 0 if unfinished else self._batch or least
         has_tolerance = self._planner.settings.tolerance is not None

@@ -12,6 +12,7 @@ from typing import Any
 
 from surrogate.designs.catalogue import as_design
 from surrogate.emulator.catalogue import as_model
+from surrogate.emulator.joint import shapes_of
 from surrogate.errors import InputError, path_of, whole_number
 from surrogate.goals.catalogue import as_goal
 from surrogate.inputs import Inputs
@@ -43,8 +44,8 @@ def checked_settings(
     budget = whole_number("budget", budget, least_budget, MOST_RUNS)
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 < float(tolerance) < 1):
         raise InputError(
-            "tolerance is an error over the output's standard deviation, so it must lie between "
-            f"0 and 1 (0.01 is 1%), and is {tolerance!r}."
+            "tolerance is a relative error, so it must lie between 0 and 1 (0.01 is 1%), and is "
+            f"{tolerance!r}."
         )
     each = None if replicates == "auto" else whole_number('replicates, unless "auto",', replicates)
     if each and budget and budget < 2 * each:
@@ -52,7 +53,11 @@ def checked_settings(
             f"A budget of {budget} runs is too small for two points of {each} replicates each. "
             "The budget counts every replicate: raise it."
         )
-    resolved_design, resolved_model = as_design(design).resolve(as_model(model), inputs)
+    goal = as_goal(goal)
+    goal.check(inputs, None)
+    resolved_design, resolved_model = goal.suited(as_design(design)).resolve(
+        as_model(model), inputs
+    )
     seed = whole_number("seed", 0 if seed is None else seed, least=0)
     return Settings(
         budget,
@@ -61,7 +66,7 @@ def checked_settings(
         resolved_design,
         each,
         seed,
-        goal=as_goal(goal),
+        goal=goal,
     )
 
 
@@ -124,15 +129,21 @@ def refuse_another_study(
 def adopt(store: Store, settings: Settings) -> None:
     """Go on under new settings, with every run kept."""
     before: Settings = store.documents["settings"]
-    since = before.design_since if same(before.design, settings.design) else len(store.ledger)
+    same_goal = same(before.goal, settings.goal)
+    if not same_goal:
+        settings.goal.check(store.ledger.inputs, shapes_of(store.ledger.runs()))
+    as_planned = same_goal and same(before.design, settings.design)
+    since = before.design_since if as_planned else len(store.ledger)
     settings = replace(settings, design_since=since)
     if not settings.simulator:
         settings = replace(settings, simulator=before.simulator, reading=before.reading)
     if not same(before.model, settings.model):
         store.documents["fit"] = None
-    if not same(before.goal, settings.goal):
+    if not same_goal:
         fit = store.documents["fit"]
-        store.documents |= {"fit": fit and replace(fit, answer=None), "confirmation": None}
+        store.documents |= {"fit": fit and fit.unanswered(), "confirmation": None}
+        if baseline := store.documents.get("baseline"):
+            store.documents["baseline"] = replace(baseline, fit=baseline.fit.unanswered())
     if not same(before, settings):
         store.documents["settings"], store.documents["ending"] = settings, None
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from surrogate.contracts.design import REPEAT, Batch, StudyState
 from surrogate.contracts.model import Effort, FitContext
-from surrogate.designs.confirming import fewest_confirming
+from surrogate.emulator.joint import shapes_of
 from surrogate.emulator.output_fits import fit_surrogate
+from surrogate.errors import InputError
 from surrogate.execution.base import Executor
 from surrogate.numerics.groups import equal_rows
 from surrogate.numerics.threads import threads_for
@@ -30,10 +31,9 @@ class Planner:
     def __init__(self, store: Store, seeded: bool = False) -> None:
         self.store, self.ledger, self.inputs = store, store.ledger, store.ledger.inputs
         self.schedule, self._seeded = Schedule(store), seeded
-        self._rule = StoppingRule(self.schedule)
+        self._rule, self._goal_is_checked = StoppingRule(self.schedule), False
         if (fit := self.fit) is not None and fit.answer is None:
-            answer = self.settings.goal.answer(fit.surrogate, self.ledger.runs())
-            store.documents["fit"] = replace(fit, answer=answer)
+            store.documents["fit"] = fit.answered(self.settings.goal, self.ledger.runs())
 
     @property
     def settings(self) -> Settings:
@@ -43,6 +43,19 @@ class Planner:
     def fit(self) -> Fit | None:
         fit: Fit | None = self.store.documents["fit"]
         return fit
+
+    def check_goal(self) -> None:
+        """Against the outputs, as soon as a run has shown them."""
+        if self._goal_is_checked or not self.ledger.count(Status.DONE):
+            return
+        try:
+            self.settings.goal.check(self.inputs, shapes_of(self.ledger.runs()))
+        except InputError as error:
+            if self.store.path is None:
+                raise
+            kept = f"Finished runs are kept in {self.store.path}: mend the goal, and go on there."
+            raise InputError(f"{error} {kept}") from None
+        self._goal_is_checked = True
 
     def propose(self, runs: Runs, fit: Fit | None, count: int) -> Batch:
         """About `count` more runs, replicates included."""
@@ -59,7 +72,8 @@ class Planner:
         points = min(-(-count // (settings.replicates or 1)), remaining)
         rng = np.random.default_rng([settings.seed, len(runs)])
         with threads_for(len(runs)):
-            batch = settings.design.propose(self._state(runs, fit, remaining), points, rng)
+            state, known = self._state(runs, fit, remaining), fit.known(runs) if fit else None
+            batch = settings.goal.propose(settings.design, known, state, points, rng)
         return replicated(settings, batch, remaining, first)
 
     def refit(
@@ -84,8 +98,11 @@ class Planner:
             step for step in (previous.history if previous else ()) if step[0] < surrogate.runs
         ]
         history = (*earlier, (surrogate.runs, surrogate.error))
-        answer = self.settings.goal.answer(surrogate, runs)
-        return Fit(surrogate, history, effort == "thorough", len(runs.causes), answer, runs.done)
+        settling = previous.settling if previous else ()
+        thorough, failed = effort == "thorough", len(runs.causes)
+        fit = Fit(surrogate, history, thorough, failed, None, runs.done, settling)
+        with threads_for(len(runs)):
+            return fit.answered(self.settings.goal, runs)
 
     @property
     def stage(self) -> Stage:
@@ -99,8 +116,8 @@ class Planner:
         remaining = points_affordable(settings, self.schedule.unspent, first)
         state = self._state(runs, self.fit, remaining)
         rng = np.random.default_rng([settings.seed, len(runs), 1])
-        points = settings.goal.confirming_points(self.fit.surrogate, state, rng)
-        fewest = fewest_confirming(self.inputs)
+        points = settings.goal.confirming_points(self.fit.known(runs), state, rng)
+        fewest = settings.goal.fewest_confirming(self.inputs)
         if remaining >= fewest:  # with the budget for them, only new points can have run out
             fewest = min(fewest, len(points))
         self._rule.put_on_record(self.fit, fewest)

@@ -5,6 +5,7 @@ import time
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from surrogate.analysis.estimate import Estimate
 from surrogate.runs import Status
 from surrogate.study.planner import Planner
 
@@ -47,7 +48,10 @@ class Progress:
         self._updated = now
         failed = ledger.count(Status.FAILED) - self._given_failures
         parts = [f"{finished:,}/{budget:,} runs", f"{failed:,} failed"]
-        if planner.fit:
+        answer = planner.fit and planner.fit.answer
+        if answer and (headline := answer.headline()):
+            parts.append(f"{headline.name} {Estimate(*headline[1:4])!r}")
+        elif planner.fit:
             parts.append(f"error {planner.fit.surrogate.error:.2g}")
         if inherited:
             parts.append(f"waiting for {inherited} that an earlier build started")

@@ -87,15 +87,14 @@ class StoppingRule:
         baseline = self._documents.get("baseline")
         if baseline is not None and baseline.doubted is not None:
             return Stage.GO_ON  # until a repeat shows whether the runs are of one simulator
-        last = self._confirmation
+        last, price = self._confirmation, goal.fewest_confirming(self._ledger.inputs)
         if last is not None and last.tolerance <= tolerance:
             if _has_passed(last, goal, runs, tolerance):
                 return within
             since = (~runs.pending & (runs.tag >= 0))[last.start :]
             refuted = last.start == len(runs) or np.any(runs.confirming[last.start :])
-            if refuted and since.sum() < confirming.FEWEST:
+            if refuted and since.sum() < min(confirming.FEWEST, price):
                 return Stage.GO_ON  # the design first looks into what the model got wrong
-        price = confirming.fewest_confirming(self._ledger.inputs)
         price *= self._schedule.settings.replicates or 1
         return Stage.CONFIRM if self._schedule.room >= price else Stage.GO_ON
 

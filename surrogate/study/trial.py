@@ -133,7 +133,7 @@ def make_trial(
     variables, budget = inputs_and_budget(simulator, inputs, budget)
     space = Inputs.of(variables, correlation)
     chosen = {key: others.get(key, "auto") for key in ("model", "design", "replicates")}
-    chosen |= {key: others.get(key) for key in ("tolerance", "seed")}
+    chosen |= {key: others.get(key) for key in ("tolerance", "seed", "goal")}
     settings = checked_settings(space, budget=budget, least_budget=2, **chosen)
     limit = None if timeout is None else seconds(timeout)
 
@@ -153,6 +153,8 @@ def make_trial(
         guarded.submit([request])
         while not (outcomes := guarded.collect(1.0)):
             pass
+    if returned := outcomes[0].outputs:
+        settings.goal.check(space, {name: values.shape for name, values in returned.items()})
     program = ProgramRun.of(ready, request) if isinstance(ready, Command) else None
     slots = min(slots, settings.budget)
     return Trial(request, outcomes[0], program, settings.budget, slots, keeps_folders)

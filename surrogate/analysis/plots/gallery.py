@@ -24,11 +24,16 @@ class Plots:
     _runs: Runs
     _history: Sequence[tuple[int, float]]
     _tolerance: float | None
+    _answer: Callable[[], Figure]
 
     def __call__(self, output: str | None = None) -> Figure:
         """The figure that says most: bands for an array output, else the response curves."""
         is_array = self._statistics(output).response.output.shape
         return self.bands(output) if is_array else self.curves(output)
+
+    def answer(self) -> Figure:
+        """The goal's answer, with its interval, against the number of runs."""
+        return self._answer()
 
     def error(self) -> Figure:
         """The stated error against the number of runs."""

@@ -1,0 +1,6 @@
+"""Users' formulas over the names of inputs and outputs. Reading one never runs code."""
+
+from surrogate.formulas.checking import Variable
+from surrogate.formulas.formula import Formula, Statistic, Values
+
+__all__ = ["Formula", "Statistic", "Values", "Variable"]
