@@ -16,8 +16,11 @@ import pandas as pd
 import surrogate as sg
 from benchmarks.harness import QUIET, run_parts
 from benchmarks.problems import Problem
-from benchmarks.real_simulators import HELD_OUT, TUNING
+from benchmarks.real_simulators import PROBLEMS
 
+#: The interval's constants were chosen on the first six, and its figures come from the others.
+TUNING = ["regulator", "amplifier", "stepped_beam", "coating", "epidemic", "suspension"]
+HELD_OUT = ["gate_delay", "dipole", "arch", "nitric_oxide", "grid_voltage", "batch_reactor"]
 #: The kind of fit, its runs and its seed.
 FITS = [("default", runs, seed) for runs in (30, 60, 120) for seed in (0, 1)]
 FITS += [(kind, runs, 0) for kind in ("polynomial", "table") for runs in (40, 100)]
@@ -53,11 +56,11 @@ def cases(problem: Problem, folder: str) -> Iterator[dict[str, object]]:
             }
 
 
-def measure(problems: list[Problem]) -> None:
+def measure(names: list[str]) -> None:
     """Shares, and medians in the output's standard deviations. "Plain" is `result.interval`."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = os.environ.get("SURROGATE_BENCHMARK_STORES", scratch)
-        table = pd.DataFrame([case for problem in problems for case in cases(problem, folder)])
+        table = pd.DataFrame([case for name in names for case in cases(PROBLEMS[name], folder)])
     summary = {"problem": "count"} | dict.fromkeys(table.columns[2:5], "mean")
     summary |= dict.fromkeys(table.columns[5:], "median")
     for groups in (table["fit"], table["problem"], ["all"] * len(table)):

@@ -22,15 +22,21 @@ class Problem:
     name: str
     function: Callable[[Array], Array]
     inputs: dict[str, Any]
+    test_points: int = 4000
 
     def from_unit_cube(self, cube: Array) -> Array:
         """The points whose quantiles are the rows of `cube`."""
         return np.stack([law.ppf(cube[:, i]) for i, law in enumerate(self.inputs.values())], 1)
 
-    def test_set(self, count: int = 4000) -> tuple[Array, Array]:
+    def remembered(self, points: Array) -> Array:
+        """The function at points that are asked for again and again, which a slow one keeps."""
+        return self.function(points)
+
+    def test_set(self, count: int | None = None) -> tuple[Array, Array]:
         """Random points, the same at each call, and the function's values there."""
-        points = self.from_unit_cube(np.random.default_rng(999).random((count, len(self.inputs))))
-        return points, self.function(points)
+        shape = count or self.test_points, len(self.inputs)
+        points = self.from_unit_cube(np.random.default_rng(999).random(shape))
+        return points, self.remembered(points)
 
     def simulator(self, **point: float) -> float:
         """The function as `surrogate.build` calls it: one point, by name."""
