@@ -17,14 +17,15 @@ from numpy.typing import NDArray
 
 from surrogate.errors import InputError, check_limit, quoted
 from surrogate.tables import limits
-from surrogate.tables.layout import GLANCE, TOP_ROWS, Row, table_from_rows, top_of
+from surrogate.tables.layout import GLANCE, TOP_ROWS, Row, body_of, table_from_rows, top_of
 from surrogate.tables.spelling import readings, text_of
 from surrogate.tables.table import Table
 
 WORTH_PANDAS = 2_000_000  # bytes; a smaller file is read in the time that importing pandas takes
 _OTHER_KINDS = "Give a CSV, Excel (.xlsx), NetCDF (.nc) or zarr file."
 SEPARATORS = ";\t|,"  # a comma comes last, since it may be a decimal mark
-STARTS_WITH_NUMBER = re.compile(r'[\s|"]*(?!\d+ [^\W\d][\w ]+$)[-+−]?\.?\d')  # unlike "2024 runs"
+# Unlike a title such as "2024 runs" or "2D flow".
+STARTS_WITH_NUMBER = re.compile(r'[\s|"]*(?!\d+D? [^\W\d][\w ]+$)[-+−]?\.?\d')
 
 
 def read_delimited(path: Path, expected: Collection[str]) -> Table:
@@ -158,7 +159,7 @@ def separator_of(lines: list[str], alone: str) -> str:
 
     if not any(re.search(r"(?<!,)\t", line) for line in lines):  # tabs only pad the commas
         lines = [line.replace("\t", " ") for line in lines]
-    rows = [line for line in lines if STARTS_WITH_NUMBER.match(line)]
+    rows = body_of(lines, STARTS_WITH_NUMBER.match)
     rows = rows if 2 * len(rows) > len(lines) or rows[-1:] == lines[-1:] else []
     usual = [m for m in SEPARATORS + " " if 2 * sum(m in n.strip() for n in rows) >= len(rows)]
     if not (counts := {mark: agreeing(mark) for mark in usual if mark != " "}):
@@ -166,7 +167,7 @@ def separator_of(lines: list[str], alone: str) -> str:
     best = max(counts, key=counts.__getitem__)
     if best == "," and re.search(r"\d,\d[-+\w]*\s+[-+]?\d+,\d", "".join(lines[-1:])):
         return " "  # between decimal commas
-    doubtful = counts[best] < 2 and not (rows and re.search(r"[,;|]\s|^\S+$", rows[-1]))
+    doubtful = counts[best] < 2 and not (rows and re.search(r"[,;|]\s|^\s*[^ ]+$", rows[-1]))
     if doubtful and agreeing(" ") > max(len(lines) / 2, counts[best]):
         return " "
     return best if counts[best] else alone

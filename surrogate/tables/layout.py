@@ -1,8 +1,9 @@
 """From the rows of a text file or sheet to a table: the header, and what is not data."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,27 @@ def top_of(rows: Iterator[Row]) -> list[Row]:
     return top
 
 
+def body_of[T](lines: Iterable[T], is_data: Callable[[T], object]) -> list[T]:
+    """The longest stretch of data, and the last of equal ones: a title may have numbers too."""
+    stretches = [[*part] for found, part in groupby(lines, lambda n: bool(is_data(n))) if found]
+    return max(reversed(stretches), key=len, default=[])
+
+
 def width_of(top: Sequence[Row]) -> int:
     """How many cells most rows of numbers have."""
-    widths = Counter(filled(row) for _, row in top if has_number(row))
-    full = {filled(row) for _, row in top if has_number(row, all)}
+    body = body_of((row for _, row in top), has_number)
+    if len(body) < 3 and top and has_number(top[-1][1], all) and top[-1][1] not in body:
+        body = [top[-1][1]]  # one row, below a longer title
+    widths, full = Counter(map(filled, body)), {filled(row) for row in body if has_number(row, all)}
     return max(reversed(widths), key=lambda n: (widths[n], n * (n > 1 and n in full)), default=0)
+
+
+def cut_to_fit(line: str, width: int) -> list[str]:
+    """The `width` names in a header that lacks its rows' separator, or none. Names such as
+    "max stress" or "load (kN)" stay whole where that fits."""
+    ways = [r"\s{2,}|\t"] * (width > 1) + [r"(?<!\s)\s++(?![(\[])"]
+    cuts = (re.split(way, line.strip()) for way in ways)
+    return next((names for names in cuts if len(names) == width and not has_number(names)), [])
 
 
 def header_of(top: Sequence[Row], expected: Collection[str], printed: bool = False) -> Header:
@@ -99,6 +116,8 @@ def table_from_rows(
         example = ",".join(list(expected)[:3]) or "length,load,y"
         raise InputError(f"{place} needs a row of column names above its numbers, like {example}.")
     number, names = top[at][0], _names(header, separator)
+    if separator and len(names) == 1:
+        names = cut_to_fit(names[0], width_of(top)) or names
     check_limit(place, len(names), limits.MOST_HEADINGS, "columns", limits.USE_ARRAYS)
 
     units, notes = [""] * len(names), []

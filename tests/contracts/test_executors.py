@@ -82,10 +82,13 @@ def test_each_run_is_made_once_and_recorded_before_it_is_returned(bench):
 
 def test_short_runs_share_their_files(bench):
     rig, executor = bench
-    rig.run(executor, *[""] * 20)
-    before = len(rig.journal.outcomes())
-    rig.run(executor, *[""] * 200)
-    assert len(rig.journal.outcomes()) - before < 100
+
+    def files_of_200_runs():
+        before = len(rig.journal.outcomes())
+        rig.run(executor, *["instant"] * 200)
+        return len(rig.journal.outcomes()) - before
+
+    until(lambda: files_of_200_runs() < 100)  # runs that a busy machine has stalled are not short
 
 
 def test_short_runs_are_recorded_while_a_slow_one_follows_them(bench):

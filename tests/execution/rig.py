@@ -23,6 +23,8 @@ PATIENCE = 60  # seconds. Only a test that is about to fail waits this long.
 
 def act(x, do, folder):
     """Returns 2x, and notes each attempt in FOLDER/X.pids. "hold" waits for FOLDER/X.go."""
+    if do == "instant":
+        return 2.0 * x
     folder = Path(folder)
     first_attempt = not (folder / f"{x}.pids").exists()
     words = do.split()

@@ -38,7 +38,8 @@ _VALUE = (
 # A name holds neither a table's cells, nor what may be a comment.
 _ASSIGNED = re.compile(
     r'\s*(?P<name>(?:"?[^\W\d]|\d+(?:st|nd|rd|th))'
-    rf"(?:\([^()=]*\)|(?!,\s*[-+.\d]|\s%\s+\w+\s*=)[^=:;\t|])*+)\s*(?::?=>?|:)\s*{_VALUE}"
+    r"(?:\([^()=]*\)|(?!,\s*[-+.\d]|\s%\s+\w+\s*=)[^=:;\t|])*+)"
+    rf"\s*(?::?=>?|:(?!(?<=\s\d\d:)\d\d\b))\s*{_VALUE}"  # the colon of "at 12:30" assigns nothing
 )
 _ANOTHER = re.compile(r"(?:[^=:,;]*[,;]|\s*%)?\s*(?=[^\W\d][^=:,;]*[=:]\s*[-+]?\.?\d)")
 _CELLS = [
@@ -50,7 +51,7 @@ _CELLS = [
 # These are no part of a unit, as the digits of 1/s and kg/m^3 are: "+/- 1", "E+03", "x10^3".
 _MORE_NUMBERS = re.compile(r"(?<![\w^/*.-])(?:[-+*x×eEdD]?[-+]?\.?\d(?!/[^\W\d])|\+/-)")
 _LABEL = re.compile(
-    r"\b(version|release|build|date|started|created|generated|case|run|job)\W*$",
+    r"\b(version|release|build|date|started|created|generated|author|case|run|job)\W*$",
     re.IGNORECASE,
 )
 _IN_A_SENTENCE = re.compile(r"\s(at|for|with|on|by|in|of|after|to)$")
@@ -85,7 +86,9 @@ def entries_of_file(lines: Sequence[Line], wanted: Collection[str]) -> list[Name
     rows = [list(_entries(line)) for line in lines] if any(_entries(lines[-1])) else []
     if all(entry.value is None for row in rows for entry in row):
         return []
-    first = next((i for i, row in enumerate(rows) if row and not _is_prose(row[0])), len(rows) - 1)
+    last_text = max((i for i, row in enumerate(rows) if not row), default=-1)
+    sure = (i for i, row in enumerate(rows) if row and (row[0].assigned or i > last_text))
+    first = next((i for i in sure if not _is_prose(rows[i][0])), len(rows) - 1)
     title, entries = lines[:first], [entry for row in rows[first:] for entry in row]
     name = entries[0].name
     spoilt = (is_missing(name) and name != "error") or re.search(r"\d[^\w\s:-]\d", name)
@@ -116,10 +119,12 @@ def entries_of_file(lines: Sequence[Line], wanted: Collection[str]) -> list[Name
 def entries_in_title(lines: Sequence[Line], rows: int = 0) -> list[NamedValue]:
     """What lines above a table give, other than prose, chatter and its count of `rows`."""
     entries = []
+    words: list[str] = []
     for line in lines:
         text, found = line[1].strip(), list(_entries(line))
-        words = re.split(r"[\s,;|]+", text.strip(",; "))
-        sizes = all(map(str.isdigit, words)) and (line is lines[0] or str(rows) in words)
+        above, words = words, re.split(r"[\s,;|]+", text.strip(",; "))
+        named = len(above) == len(words) > 1 and all(map(str.isidentifier, above))
+        sizes = all(map(str.isdigit, words)) and (not named or str(rows) in words)
         cells = re.search(r"\w|\*\*[\s,;]+\*\*", text) and not any(
             is_word(word) or word == "error" for word in words
         )
@@ -180,6 +185,8 @@ def _is_prose(entry: NamedValue) -> bool:
         return entry.text[:1].isalpha() and len(entry.rest.split()) > 1
     failed = is_missing(entry.text) or COMPLAINT.search(entry.text)
     heading = entry.text == "error" and not entry.rest  # as in "time,error"
+    if entry.text.isdigit() and re.fullmatch(r"of \d+", entry.rest):
+        return True
     return entry.text[:1].isalpha() and (heading or not failed)
 
 

@@ -5,7 +5,7 @@ since that may be the program's report of a failure.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -25,7 +25,15 @@ from surrogate.simulators.command.result_lines import (
 )
 from surrogate.simulators.returned import BARE_OUTPUT, MOST_OUTPUTS, UnusableResultError
 from surrogate.tables.delimited import STARTS_WITH_NUMBER, rows_of, separator_of
-from surrogate.tables.layout import Row, are_names, filled, has_number, header_of, width_of
+from surrogate.tables.layout import (
+    Row,
+    are_names,
+    cut_to_fit,
+    filled,
+    has_number,
+    header_of,
+    width_of,
+)
 from surrogate.tables.spelling import is_missing, printed_number
 
 LONGEST_LINE = 32 * MOST_VALUES_A_RUN
@@ -95,12 +103,14 @@ def _layout(
     check_limit("it", width := width_of(rows), MOST_VALUES_A_RUN, "values in a line")
     if not width:
         raise UnusableResultError(f"it has no row of numbers, and ends {lines[-1][:80]!r}.")
-    names, at, start, _ = header_of(_cut_to_fit(lines, rows, separator, width), (), printed=True)
+    headers = list(_as_headers(lines, separator, width, must_fit=not given))
+    names, at, start, _ = header_of(headers, (), printed=True)
     end = start  # of the header. Where that may be no header, the numbers may start further down.
     while (given or not names or width == 1) and start < len(rows) - 1:
         number, row = rows[start]
         fits = has_number(row) and width in (len(row), filled(row))
-        if fits or STARTS_WITH_NUMBER.match(plain[number - 1]) or (names and is_missing(row[0])):
+        spoilt = STARTS_WITH_NUMBER.match(plain[number - 1]) and (names or has_number(row))
+        if fits or spoilt or (names and is_missing(row[0])):
             break
         start += 1
     first = rows[min(start, len(rows) - 1)][0] - 1
@@ -109,7 +119,7 @@ def _layout(
         names = []  # a sentence above one number is a message, and not its name
     if not names and not (title and width == 1):
         remarks = [_REMARK.sub("", n, count=1) if _REMARK.match(n) else "" for n in lines[:first]]
-        cut = _cut_to_fit(remarks, _rows(remarks, separator), separator, width)
+        cut = list(_as_headers(remarks, separator, width))
         names = next((row for _, row in reversed(cut) if are_names(row, width)), [])
     if start > end and width > 1 and not (given or names):
         raise refusal(title[-1], f"does not name its {width} columns. Name them with columns")
@@ -119,17 +129,17 @@ def _layout(
     return names, first, len(names) or width, title
 
 
-def _cut_to_fit(lines: list[str], rows: Iterable[Row], separator: str, width: int) -> list[Row]:
-    """`rows`, with names such as "max stress" or "load (kN)" kept whole where that fits `width`."""
-    fitted = []
-    for number, cells in rows:
-        line = without_comment(lines[number - 1]).strip()
-        if not has_number(cells) and (separator == " " or separator not in line):
-            words = re.split(r"(?<!\s)\s++(?![(\[])", line)
-            ways = [words] if width == 1 else [cells, re.split(r"\s{2,}|\t", line), words]
-            cells = next((way for way in ways if len(way) == width), [])
-        fitted.append((number, cells))
-    return fitted
+def _as_headers(
+    lines: list[str], separator: str, width: int, must_fit: bool = True
+) -> Iterator[Row]:
+    """Their rows, with those that hold no number cut into `width` names where they can be."""
+    for number, cells in _rows(lines, separator):
+        line = without_comment(lines[number - 1])
+        loose = separator == " " or separator not in line.strip()
+        if loose and not (has_number(cells) or len(cells) == width > 1):
+            line = line.replace("|", " ") if separator == " " else line
+            cells = cut_to_fit(line, width) or ([] if must_fit else cells)
+        yield number, cells
 
 
 def _numbers(
