@@ -9,7 +9,7 @@ import numpy as np
 import surrogate.designs.catalogue
 import surrogate.emulator.catalogue
 import surrogate.goals.catalogue  # noqa: F401
-from surrogate.arrays import Mask
+from surrogate.arrays import Integers, Mask
 from surrogate.contracts.design import Design
 from surrogate.contracts.model import Model
 from surrogate.emulator.outputs import Surrogate
@@ -96,12 +96,11 @@ class Confirmation(Saved):
 class Baseline(Saved):
     """The store's document "baseline", until new runs are seen to agree with the `old` ones.
 
-    `fit` is of the runs `modelled`. `doubted` is an old run that is to be made again, and
-    `conflict` says how the runs were found to disagree.
+    `old` has their numbers. `doubted` is one of them that is to be made again, and `conflict` says
+    how the runs were found to disagree.
     """
 
     fit: Fit
-    modelled: Mask
-    old: Mask
+    old: Integers
     doubted: int | None = None
     conflict: str = ""

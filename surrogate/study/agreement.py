@@ -49,12 +49,12 @@ class Agreement:
         if not old.any() or (whole and not self._schedule.room):
             return
         with suppress(TooFewRunsError):
-            if imported or fit is None:
+            if imported or fit is None or not np.array_equal(fit.saw(runs), modelled):
                 others = runs.done & ~modelled
                 fit = fit_to(replace(runs, status=np.where(others, Status.PENDING, runs.status)))
             if whole:
                 self._documents["fit"] = fit
-            self._documents["baseline"] = Baseline(fit, modelled, old)
+            self._documents["baseline"] = Baseline(replace(fit, seen=modelled), np.flatnonzero(old))
 
     def doubted(self) -> Batch | None:
         """An old run to make again, if new ones cast doubt. Raises BuildError if it differs."""
@@ -69,12 +69,13 @@ class Agreement:
                 if len(rows) == FIRST_RUNS:
                     self._documents["baseline"] = None
                 return None
-            old, scaling = np.flatnonzero(baseline.old), self._ledger.inputs.scaling
+            old, scaling = baseline.old, self._ledger.inputs.scaling
             worst = scaling(runs.points[[rows[surprise.argmax()]]])
             doubted = int(old[nearest_rows(worst, scaling(runs.points[old]))[0]])
             baseline = self._documents["baseline"] = replace(baseline, doubted=doubted)
         point = runs.points[np.array([baseline.doubted])]
-        again = (runs.points == point).all(axis=1) & ~_padded(baseline.old, runs)
+        again = (runs.points == point).all(axis=1)
+        again[baseline.old] = False
         if np.any(again & runs.done):
             self._compare(baseline, runs, int(np.argmax(again & runs.done)))
         if np.any(again & ~runs.pending):
@@ -105,12 +106,12 @@ class Agreement:
 
     def _surprises(self, baseline: Baseline, runs: Runs) -> tuple[Integers, Vector]:
         """The first runs that the model has not seen, and its miss of each in standard errors."""
-        rows = np.flatnonzero(runs.done & ~_padded(baseline.modelled, runs))[:FIRST_RUNS]
+        rows = np.flatnonzero(runs.done & ~baseline.fit.saw(runs))[:FIRST_RUNS]
         misses, expected = baseline.fit.surrogate.misses(runs, rows)
         return rows, (misses / np.maximum(expected, self._rounding / FAR)).max(axis=1)
 
     def _compare(self, baseline: Baseline, runs: Runs, repeat: int) -> None:
-        new = np.flatnonzero(runs.done & ~_padded(baseline.old, runs))
+        new = np.setdiff1d(np.flatnonzero(runs.done), baseline.old)
         first, group = equal_rows(runs.points[new])
         for name, fitted in baseline.fit.surrogate.outputs.items():
             was, now = (runs.outputs[name][run] for run in (baseline.doubted, repeat))
@@ -133,7 +134,7 @@ class Agreement:
         self, baseline: Baseline, runs: Runs, rows: Integers, surprise: Vector
     ) -> None:
         """A miss beyond the range of the modelled runs says nothing about the simulator."""
-        known, points = runs.points[np.flatnonzero(baseline.modelled)], runs.points[rows]
+        known, points = runs.points[baseline.fit.saw(runs)], runs.points[rows]
         margin = 2 * np.ptp(known, axis=0) / len(known)  # which a fair sample leaves, at most
         inside = (points >= known.min(axis=0) - margin) & (points <= known.max(axis=0) + margin)
         far = inside.all(axis=1) & (surprise > FAR)
@@ -148,10 +149,10 @@ class Agreement:
     def _stop(self, baseline: Baseline, evidence: str) -> NoReturn:
         """No model of the mixed runs may stay in the store."""
         runs = self._ledger.runs()
-        imported = runs.given[np.flatnonzero(baseline.old)].all()
+        imported = runs.given[baseline.old].all()
         old = "runs made elsewhere (start_from)" if imported else "runs that the store had before"
-        conflict = f"The new runs disagree with the {baseline.old.sum():,} {old}: {evidence}"
-        came_first = baseline.modelled[np.argmax(runs.done)]
+        conflict = f"The new runs disagree with the {len(baseline.old):,} {old}: {evidence}"
+        came_first = baseline.fit.saw(runs)[np.argmax(runs.done)]
         self._documents["fit"] = baseline.fit if came_first else None
         self._documents["baseline"] = replace(baseline, conflict=conflict)
         raise BuildError(conflict)
@@ -163,8 +164,4 @@ def side_of(store: Path, side: str) -> Mask:
     baseline, runs = contents.documents.get("baseline"), contents.ledger.runs()
     if baseline is None or not baseline.conflict:
         raise InputError(f"The runs in {store} are not known to disagree. Leave out /{side}.")
-    return np.asarray(runs.done & (_padded(baseline.old, runs) == (side == OLD_RUNS)))
-
-
-def _padded(earlier: Mask, runs: Runs) -> Mask:
-    return np.append(earlier, np.zeros(len(runs), dtype=bool))[: len(runs)]
+    return runs.done & np.isin(np.arange(len(runs)), baseline.old, invert=side == NEW_RUNS)

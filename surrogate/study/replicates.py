@@ -64,12 +64,12 @@ def _most_like_noise(fit: Fit, runs: Runs) -> int | None:
     noise passes for the model's error. Or the noise is confined to a part of the inputs.
     The run that stands out most is the least likely to come out the same again.
     """
-    first = np.flatnonzero(runs.done)[equal_rows(runs.points[runs.done])[0]]
+    seen = np.flatnonzero(fit.saw(runs))
+    rows = seen[equal_rows(runs.points[seen])[0]]
     for name, output in fit.surrogate.outputs.items():
         for direction, component in zip(output.basis[:1], output.components, strict=False):
-            process = process_of(component)
+            process = process_of(component) if len(component.held_out) == len(rows) else None
             if process and process.noise < process.rmse / 3 and process.looks_noisy():
-                rows = first[: len(component.held_out)]
                 values = runs.outputs[name][rows].reshape(len(rows), -1) @ direction
                 missed = np.abs(values - component.held_out) * ~runs.given[rows]
                 missed *= new_rows(runs.points[rows], runs.points[runs.tag == REPEAT])
