@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from surrogate.arrays import Mask, Matrix, Vector
-from surrogate.inputs import Inputs, Normal
+from surrogate.arrays import Matrix, Vector
+from surrogate.inputs import Inputs
 from surrogate.inputs.space import TAIL
 
 
@@ -21,23 +21,16 @@ class ConditionalSampler:
 
     inputs: Inputs
 
-    @cached_property
-    def tied(self) -> Mask:
-        """Whether each column is correlated with another."""
-        if self.inputs.correlation is None:
-            return np.zeros(self.inputs.dimension, dtype=bool)
-        return np.asarray(np.count_nonzero(self.inputs.correlation, axis=0) > 1)
-
     def latent(self, u: Matrix) -> Matrix:
         """From uniform points (n, d)."""
-        latent, tied = self.inputs.quantiles(u), self.tied
+        latent, tied = self.inputs.quantiles(u), self.inputs.correlated
         if (factor := self.inputs.copula_factor) is not None:
             latent[:, tied] = ndtri(np.clip(u[:, tied], TAIL, 1 - TAIL)) @ factor[tied][:, tied].T
         return latent
 
     def latent_of(self, column: int, values: Vector) -> Vector:
         """From one column's values. A correlated input's bounds are taken just inside."""
-        if not self.tied[column]:
+        if not self.inputs.correlated[column]:
             return values
         return np.asarray(ndtri(np.clip(self.inputs.marginals[column].cdf(values), 1e-3, 1 - 1e-3)))
 
@@ -45,9 +38,9 @@ class ConditionalSampler:
         """In the user's units."""
         if self.inputs.correlation is None:
             return latent
-        shift, scale, others = self._linear
-        x = latent * scale + shift
-        for column in others:
+        tied, (normal, means, sds) = self.inputs.correlated, self.inputs.normal
+        x = latent * np.where(tied, sds, 1) + means * tied
+        for column in np.flatnonzero(tied & ~normal):
             probability = np.clip(ndtr(latent[:, column]), TAIL, 1 - TAIL)
             x[:, column] = self.inputs.marginals[column].quantile(probability)
         return x
@@ -70,19 +63,8 @@ class ConditionalSampler:
         return mixed
 
     def _tied_among(self, group: list[int]) -> list[int]:
-        return [column for column in group if self.tied[column]]
+        return [column for column in group if self.inputs.correlated[column]]
 
     @cached_property
     def _precision(self) -> Matrix:
         return np.linalg.inv(np.asarray(self.inputs.correlation))
-
-    @cached_property
-    def _linear(self) -> tuple[Vector, Vector, list[int]]:
-        """A normal input is linear in its score, which spares two special functions."""
-        shift, scale, others = np.zeros(len(self.tied)), np.ones(len(self.tied)), []
-        for column in np.flatnonzero(self.tied).tolist():
-            if isinstance(marginal := self.inputs.marginals[column], Normal):
-                shift[column], scale[column] = marginal.mean, marginal.sd
-            else:
-                others.append(column)
-        return shift, scale, others

@@ -75,7 +75,7 @@ class PickFreeze:
         x, w = (_Half._make(part[done:count] for part in side) for side in self._sides)
         columns, sampler = list(group), self.sampler
         closed = total = self._mixed(sampler.keep, columns, x, w) - w.values
-        if self.response.failures is not None or sampler.tied[columns].any():
+        if self.response.failures is not None or sampler.inputs.correlated[columns].any():
             total = self._mixed(sampler.redraw, columns, w, x) - w.values
         new = np.array([closed, total])
         self._differences[group] = np.hstack([self._differences[group], new]) if done else new

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
-from surrogate.inputs import Inputs, Normal, Tabulated
+from surrogate.inputs import Inputs, Tabulated
 
 # Scores are interpolated between these, so that exported C can find them for any distribution.
 _KNOTS = np.linspace(-7, 7, 141)
@@ -33,7 +33,7 @@ class Plausibility:
 
     @cached_property
     def columns(self) -> Integers:
-        counted = self._correlated | (self._thins_out | ~self._has_end).any(axis=0)
+        counted = self.inputs.correlated | (self._thins_out | ~self._has_end).any(axis=0)
         order = np.argsort(~self.inputs.discrete, kind="stable")
         return order[counted[order]]
 
@@ -55,7 +55,7 @@ class Plausibility:
     @cached_property
     def caps(self) -> Matrix:
         """Limits (2, k) on the scores, so that a bound is not itself held against a point."""
-        cap = np.where(self._correlated | self._thins_out, _END_SCORE, 0.0)
+        cap = np.where(self.inputs.correlated | self._thins_out, _END_SCORE, 0.0)
         return (np.where(self._has_end, cap, np.inf) * [[-1], [1]])[:, self.columns]
 
     @cached_property
@@ -64,7 +64,7 @@ class Plausibility:
         if (correlation := self.inputs.correlation) is None:
             return None
         added = np.where(self.inputs.discrete, self.step_variance, _INTERPOLATION_VARIANCE)
-        covariance = correlation + np.diag(added * self._correlated)
+        covariance = correlation + np.diag(added * self.inputs.correlated)
         return np.asarray(np.linalg.cholesky(covariance[np.ix_(self.columns, self.columns)]))
 
     @cached_property
@@ -77,17 +77,16 @@ class Plausibility:
 
     def scores(self, x: Matrix) -> Matrix:
         """(n, k), from points (n, d)."""
-        z = x[:, self.columns]
-        normal, means, sds = self._normal
-        z[:, normal] = np.clip((z[:, normal] - means) / sds, _KNOTS[0], _KNOTS[-1])
+        x, (normal, means, sds) = x[:, self.columns], (a[self.columns] for a in self.inputs.normal)
+        z = np.clip((x - means) / np.where(normal, sds, 1), _KNOTS[0], _KNOTS[-1])
         for places, values, scores in self._curved:
-            z[:, places] = np.interp(z[:, places], values, scores)
+            z[:, places] = np.interp(x[:, places], values, scores)
         return z
 
     def values(self, z: Matrix) -> Matrix:
         """The inverse of `scores`, for `columns` alone."""
-        x, (normal, means, sds) = np.empty(z.shape), self._normal
-        x[:, normal] = means + sds * np.clip(z[:, normal], _KNOTS[0], _KNOTS[-1])
+        _, means, sds = self.inputs.normal
+        x: Matrix = means[self.columns] + sds[self.columns] * np.clip(z, _KNOTS[0], _KNOTS[-1])
         for places, values, scores in self._curved:
             x[:, places] = np.interp(z[:, places], scores, values)
         return x
@@ -111,22 +110,11 @@ class Plausibility:
         return box
 
     @cached_property
-    def _normal(self) -> tuple[Mask, Vector, Vector]:
-        """Normal columns, with their means and deviations. A random field brings thousands."""
-        marginals = [self.inputs.marginals[column] for column in self.columns]
-        moments = [(m.mean, m.sd) for m in marginals if isinstance(m, Normal)]
-        means, sds = np.reshape(moments, (-1, 2)).T
-        return np.array([isinstance(m, Normal) for m in marginals], dtype=bool), means, sds
-
-    @cached_property
     def _curved(self) -> list[tuple[Integers, Vector, Vector]]:
-        return [table for table in self.tables if not self._normal[0][table[0][0]]]
-
-    @cached_property
-    def _correlated(self) -> Mask:
-        if self.inputs.correlation is None:
-            return np.zeros(self.inputs.dimension, dtype=bool)
-        return np.asarray(np.count_nonzero(self.inputs.correlation, axis=0) > 1)
+        """The tables of all but normal columns, of which a random field brings thousands."""
+        return [
+            table for table in self.tables if not self.inputs.normal[0][self.columns[table[0][0]]]
+        ]
 
     @cached_property
     def _thins_out(self) -> Mask:

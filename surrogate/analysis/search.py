@@ -1,8 +1,8 @@
 """The search for a model's least value, among points that are plausible and that it speaks for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from surrogate.analysis.response import BLOCK_ENTRIES, FRESH, Response
 from surrogate.arrays import Mask, Matrix, Vector
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
+from surrogate.numerics.blocks import in_blocks
 
 #: The share of the inputs' joint distribution that the search covers.
 MASS = 0.99
 STARTS = 8
+_SHORTLIST = 256  # of the best candidates, among which the starts are chosen
 MOST_LEVELS_TRIED = 64
 _STEP_VARIANCE = 1 - 2 / np.pi  # of a normal score, given only its sign
 _NUDGE = 1e-6  # of a normal score, for the slope of a quantile
@@ -31,17 +33,15 @@ class Search:
 
     def best(self) -> Vector:
         """The best of the runs and of points spread over the range are each taken downhill."""
-        candidates = self._candidates()
-        values = self._least(candidates)
-        candidates, values = candidates[np.isfinite(values)], values[np.isfinite(values)]
-        if not len(values):
+        ranked = self._ranked(self._candidates(), _SHORTLIST)
+        if not len(ranked):
             raise InputError(
                 "The runs speak for no point that is plausible under the inputs' distribution. "
                 "Check the inputs' distributions against the runs, or add runs."
             )
-        starts = _far_apart(self.response.inputs, candidates[np.argsort(values)[:256]])
-        ends = np.array([self._descend(start, float(np.std(values)) or 1.0) for start in starts])
-        return np.asarray(ends[self._least(ends).argmin()])
+        scale = float(np.std(self._least(self.response.points))) or 1.0
+        starts = _far_apart(self.response.inputs, ranked)
+        return self._best_of(*(self._descend(start, scale) for start in starts))
 
     def each_value(self, x: Matrix) -> Matrix:
         return np.asarray(self.offset + self.response.scores(x) @ self.basis)
@@ -65,14 +65,26 @@ class Search:
         return np.asarray(np.clip(self.response.inputs.range, *self.response.region.limits))
 
     def _least(self, x: Matrix) -> Vector:
-        """Infinite where a point is not allowed."""
-        pieces = np.array_split(x, 1 + len(x) * len(self.offset) // BLOCK_ENTRIES)
-        least = np.concatenate([self.each_value(p).min(axis=1) for p in pieces if len(p)])
-        return np.where(self.allows(x), least, np.inf)
+        rows = 1 + BLOCK_ENTRIES // len(self.offset)
+        return in_blocks(lambda block: self.each_value(block).min(axis=1), x, rows)
+
+    def _ranked(self, x: Matrix, count: int) -> Matrix:
+        """The best `count` allowed points. With many inputs, asking is the cost, so few are."""
+        values, found = self._least(x), x[:0]
+        order = np.argsort(values, kind="stable")
+        for rows in batched(order[np.isfinite(values[order])], _SHORTLIST, strict=False):
+            block = x[list(rows)]
+            if len(found := np.vstack([found, block[self.allows(block)]])) >= count:
+                break
+        return found[:count]
+
+    def _best_of(self, allowed: Vector, *others: Matrix) -> Vector:
+        return np.asarray([*self._ranked(np.vstack([allowed, *others]), 1), allowed][0])
 
     def _candidates(self) -> Matrix:
         response, inputs = self.response, self.response.inputs
-        count = response.affordable(0.2, 2**9, 2**13, extra_cost=response.size)
+        copula = np.count_nonzero(inputs.correlated) ** 2 / 5  # nanoseconds to apply its factor
+        count = response.affordable(0.2, 2**9, 2**13, extra_cost=response.size + float(copula))
         typical = np.vstack(list(response.sample(count, seed=FRESH)))
         low, high = inputs.scaling(self._box)
         even = np.random.default_rng(0).uniform(low, high, typical.shape)
@@ -82,22 +94,15 @@ class Search:
 
     def _descend(self, x: Vector, scale: float) -> Vector:
         inputs, region = self.response.inputs, self.response.region
-        moves: list[Callable[[Vector], Vector]] = []
-        if not inputs.discrete.all():
-            moves.append(lambda x: self._follow_gradient(x, scale))
-            edges = region.failures is not None or not inputs.discrete[region.gaps[0]].all()
-            if edges or np.isfinite(self._plausibility.caps).any():
-                moves.append(self._search_nearby)
-        if inputs.discrete.any():
-            moves.append(self._try_levels)
-        value = self._least(x[None])[0]
-        for _ in range(1 if len(moves) == 1 and not inputs.discrete.any() else 4):
-            before = value
-            for move in moves:
-                moved = move(x)
-                if (reached := self._least(moved[None])[0]) < value:
-                    x, value = moved, reached
-            if before - value < 1e-9 * scale:
+        edges = region.failures is not None or not inputs.discrete[region.gaps[0]].all()
+        edges = edges or bool(np.isfinite(self._plausibility.caps).any())
+        for _ in range(4 if edges or inputs.discrete.any() else 1):
+            before = self._least(x[None])
+            if not inputs.discrete.all():
+                x = self._follow_gradient(x, scale)
+                x = self._search_nearby(x) if edges else x
+            x = self._try_levels(x)
+            if before - self._least(x[None]) < 1e-9 * scale:
                 break
         return x
 
@@ -127,8 +132,7 @@ class Search:
         )
         back = np.append(0, np.geomspace(1e-9, 1, 40))[:, None]
         end = chart.point(found.x)
-        path = end + back * (start - end)
-        return np.asarray(path[self._least(path).argmin()])
+        return self._best_of(start, end + back * (start - end))
 
     def _try_levels(self, x: Vector) -> Vector:
         """Each discrete column in turn takes the best of its values."""
@@ -141,7 +145,7 @@ class Search:
             levels = np.append(levels[nearest], levels[:: 1 + len(levels) // MOST_LEVELS_TRIED])
             tried = np.tile(x, (len(levels), 1))
             tried[:, column] = levels
-            x = tried[self._least(tried).argmin()]
+            x = self._best_of(x, tried)
         return x
 
     def _search_nearby(self, x: Vector) -> Vector:
@@ -151,8 +155,7 @@ class Search:
         for step in np.geomspace(1, 1e-4, 40):
             z = inputs.scaling(x[None]) + step * rng.standard_normal((64, len(x)))
             near = np.where(inputs.discrete, x, np.clip(inputs.scaling.inverse(z), *self._box))
-            tried = np.vstack([x, near])
-            x = tried[self._least(tried).argmin()]
+            x = self._best_of(x, near)
         return x
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from surrogate.arrays import Matrix, Vector
 from surrogate.errors import InputError
-from surrogate.inputs.distributions import float_array
+from surrogate.inputs.distributions import Normal, float_array
 from surrogate.saved import Saved
 
 
@@ -33,3 +33,9 @@ class MultivariateNormal(Saved):
     @property
     def size(self) -> int:
         return len(self.mean)
+
+    @property
+    def sd(self) -> Vector:
+        return np.sqrt(np.diag(self.cov))
+
+    quantile, cdf = Normal.quantile, Normal.cdf  # of each element by itself

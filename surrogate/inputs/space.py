@@ -5,7 +5,7 @@ element of an array-valued one. A categorical input's column holds the position 
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
+from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.errors import InputError, suggestion
 from surrogate.inputs.distributions import MOST_COLUMNS, Choice, Distribution, Normal, Uniform
 from surrogate.inputs.multivariate import MultivariateNormal
@@ -102,8 +102,7 @@ class Inputs(Saved):
         marginals: list[Distribution] = []
         for v in self.variables.values():
             if isinstance(v, MultivariateNormal):
-                sds = np.sqrt(np.diag(v.cov))
-                marginals += [Normal(m, s, unit=v.unit) for m, s in zip(v.mean, sds, strict=True)]
+                marginals += [Normal(m, s, unit=v.unit) for m, s in zip(v.mean, v.sd, strict=True)]
             else:
                 marginals += [v] * (v.size or 1)
         return tuple(marginals)
@@ -124,9 +123,8 @@ class Inputs(Saved):
         if not joint and not self.pairs:
             return None
         matrix = np.eye(self.dimension)
-        for name, variable in joint.items():
-            sd = np.sqrt(np.diag(variable.cov))
-            matrix[self.slices[name], self.slices[name]] = variable.cov / np.outer(sd, sd)
+        for name, v in joint.items():
+            matrix[self.slices[name], self.slices[name]] = v.cov / np.outer(v.sd, v.sd)
         for *names, value in self.pairs:
             for name in names:
                 if name not in self.columns:
@@ -135,6 +133,20 @@ class Inputs(Saved):
             i, j = map(self.columns.index, names)
             matrix[i, j] = matrix[j, i] = value
         return matrix if np.count_nonzero(matrix) > self.dimension else None
+
+    @cached_property
+    def correlated(self) -> Mask:
+        """Whether each column is correlated with another."""
+        if self.correlation is None:
+            return np.zeros(self.dimension, dtype=bool)
+        return np.asarray(np.count_nonzero(self.correlation, axis=0) > 1)
+
+    @cached_property
+    def normal(self) -> tuple[Mask, Vector, Vector]:
+        """Whether each column is normal, and so linear in its score; if so, its mean and sd."""
+        moments = [(m.mean, m.sd) if isinstance(m, Normal) else (0, 0) for m in self.marginals]
+        means, sds = np.array(moments, dtype=float).T
+        return sds > 0, means, sds
 
     @cached_property
     def copula_factor(self) -> Matrix | None:
@@ -190,7 +202,7 @@ class Inputs(Saved):
 
     def quantiles(self, probability: Matrix) -> Matrix:
         """Each column's own quantile function, whatever the correlation."""
-        return self._by_column(np.clip(probability, TAIL, 1 - TAIL), lambda m: m.quantile)
+        return self._by_input(np.clip(probability, TAIL, 1 - TAIL), "quantile")
 
     def quantiles_at(self, probabilities: ArrayLike) -> Matrix:
         """`quantiles` (k, d), at the same k probabilities in every column."""
@@ -202,7 +214,7 @@ class Inputs(Saved):
 
     def probabilities(self, x: Matrix) -> Matrix:
         """Each column's own distribution function, whatever the correlation."""
-        return np.clip(self._by_column(x, lambda m: m.cdf), TAIL, 1 - TAIL)
+        return np.clip(self._by_input(x, "cdf"), TAIL, 1 - TAIL)
 
     def from_unit_cube(self, u: Matrix) -> Matrix:
         """Points (n, d) that follow the joint distribution when `u` is uniform."""
@@ -242,17 +254,10 @@ class Inputs(Saved):
                 named[name] = np.array([marginal.value(v) for v in point[where].tolist()])
         return named
 
-    def _by_column(
-        self, table: Matrix, method: Callable[[Distribution], Callable[[Array], Array]]
-    ) -> Matrix:
+    def _by_input(self, table: Matrix, method: str) -> Matrix:
         mapped = np.empty(table.shape)
         for name, where in self.slices.items():
-            variable = self.variables[name]
-            if isinstance(variable, Distribution):
-                mapped[:, where] = method(variable)(table[:, where])
-            else:
-                for column in range(where.start, where.stop):
-                    mapped[:, column] = method(self.marginals[column])(table[:, column])
+            mapped[:, where] = getattr(self.variables[name], method)(table[:, where])
         return mapped
 
 
