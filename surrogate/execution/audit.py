@@ -73,9 +73,8 @@ def stop_monitoring() -> None:
 
 def _on_call(code: CodeType, offset: int, called: object, first: object) -> object:
     """A call of anything else is reported once and then runs at full speed."""
-    if type(called).__name__ in ("type", "function", "cython_function_or_method", "ABCMeta") and (
-        getattr(called, "__name__", None) in _COMPILED_READERS
-    ):
+    is_plain = type(called).__name__ in ("type", "function", "cython_function_or_method", "ABCMeta")
+    if is_plain and getattr(called, "__name__", None) in _COMPILED_READERS:
         _hear("ctypes.dlopen", (first,))  # which is also a file that compiled code opens
         return None
     return sys.monitoring.DISABLE
@@ -113,10 +112,11 @@ def _open(listener: Listener, path: object, mode: object, flags: int) -> None:
     _file(listener, path, access)
 
 
-def _program(listener: Listener, command: Any, folder: Any = None) -> None:
+def _program(listener: Listener, command: Any, folder: Any = None, variables: Any = None) -> None:
     pieces = [command] if isinstance(command, str | bytes | os.PathLike) else command
     words = [os.fsdecode(piece) for piece in pieces]
     words += ["".join(found) for word in words for found in _SHELL_WORD.findall(word)]
+    words += sorted(f"{n}={v}" for n, v in (variables or {}).items() if os.getenv(str(n)) != v)
     caller = sys._getframe(3)  # the event does not name its Popen, whose exit code will be wanted
     process = caller.f_locals.get("self") if _module_of(caller) == "subprocess" else None
     listener.program(list(dict.fromkeys(words)), os.fsdecode(folder or "."), process)
@@ -146,7 +146,7 @@ _EVENTS: dict[str, Any] = {
     "os.mkdir": lambda to, path, _, folder: _file(to, path, "mkdir", folder),
     "tempfile.mkdtemp": lambda to, path: _file(to, path, "temporary"),
     "tempfile.mkstemp": lambda to, path: _file(to, path, "temporary"),
-    "subprocess.Popen": lambda to, _, command, folder, __: _program(to, command, folder),
+    "subprocess.Popen": lambda to, _, *arguments: _program(to, *arguments),
     "os.system": lambda to, command: _program(to, command),
     "os.putenv": _variable,
     "os.unsetenv": _variable,

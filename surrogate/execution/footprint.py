@@ -14,6 +14,7 @@ from surrogate.execution.mirror import Mirror, is_numbered
 from surrogate.execution.trial import Trial
 from surrogate.execution.turns import TICK, Turns
 from surrogate.simulators.data_files import DataFiles, Stamp, stamp_of
+from surrogate.simulators.source import digest
 
 #: In the user's folder, an edit looks like a program's writing. A file that this many runs in a row
 #: have found unchanged is data: a solver that fails in 30% of its runs starts so in under 1%.
@@ -52,7 +53,9 @@ class Footprint:
         self, files: DataFiles, mirror: Mirror | None, turns: Turns, earlier: dict[Path, Use]
     ) -> None:
         self._files, self._mirror, self._turns, self._earlier = files, mirror, turns, earlier
-        self._began, self._programs = time.time(), 0
+        self._began = time.time()
+        #: For each program so far, when it started and a digest of all that led up to it.
+        self._programs: list[tuple[float, str]] = []
         self._process: object = None
         self._trial = mirror and Trial(files, mirror, turns)
         self._uses: dict[Path, Use] = {}
@@ -119,7 +122,12 @@ class Footprint:
                 self._move_in()
             for path in [path for path, use in self._uses.items() if use.appended]:
                 trial.copy_log(path)
-        self._programs += 1
+        decks = [self._files.content(use.place) for use in self._uses.values() if use.written]
+        piped = getattr(process, "stdin", None) and time.time()  # which no other run will share
+        given = repr([words, folder, decks, piped, *map(os.getenv, self.variables)])
+        given = given.replace(str(self._mirror.root), "") if self._mirror else given
+        before = self._programs[-1][1] if self._programs else ""
+        self._programs.append((time.time(), digest(before + given)))
 
     def look_around(self) -> None:
         """Now and then, from another thread."""
@@ -294,18 +302,32 @@ class Footprint:
                 if self.clash or self._trial.keeps_turn:
                     self._files.note("turns")
             if self._programs or use.place != original:
-                self._files.note("answer", use.name, str(self._programs))
-        else:
-            self._files.catch_up()
-            if self._programs >= float(self._files.fact("answer", use.name) or "inf"):
+                self._note_answer(use)
+        elif not self._is_up_to_date(use):
+            if len(self._programs) >= float(self._files.fact("answer", use.name) or "inf"):
                 raise FileNotFoundError(
                     errno.ENOENT, "This run did not write it, and an earlier one did", use.name
                 )
-            use.found = self._files.content(use.place)
-            earlier = self._earlier.get(original)
+            use.found, earlier = self._files.content(use.place), self._earlier.get(original)
             if self._programs and (not earlier or earlier.suspicions):
                 use.suspicions = 1 + (earlier.suspicions if earlier else 0)
         use.stamp = stamp_of(use.place) if use.is_answer else use.stamp
+
+    def _note_answer(self, use: Use) -> None:
+        files, written = self._files, use.place.stat().st_ctime + TICK
+        files.note("answer", use.name, str(len(self._programs)))
+        writers = [given for started, given in self._programs if started < written]
+        if (known := files.fact("recipe", use.name)) != "varies" and writers:
+            recipe = f"{writers[-1]} {files.content(use.place)}"
+            files.note("recipe", use.name, recipe if known in (None, recipe) else "varies")
+
+    def _is_up_to_date(self, use: Use) -> bool:
+        """As for `make`: a program that was given just what one of this run's was has made it."""
+        self._files.catch_up()
+        given, _, content = (self._files.fact("recipe", use.name) or "").partition(" ")
+        repeated = any(given == ours for _, ours in self._programs)
+        failed = getattr(self._process, "returncode", 0)
+        return repeated and not failed and content == self._files.content(use.place)
 
     def _is_fresh(self, original: Path, use: Use) -> bool:
         """Whether the file was written during this run."""
@@ -339,11 +361,8 @@ class Footprint:
         name = self._files.name(original, relative := not os.path.isabs(path))  # noqa: PTH117
         is_missing = not os.path.lexists(place) and os.path.isdir(place.parent)  # noqa: PTH112
         is_file_name = bool(place.suffix[1:2].isalpha()) and " " not in place.name
-        if (
-            access != "database"
-            and place == original
-            and ((is_missing and is_file_name) or self._files.fact("made", name))
-        ):
+        is_output = (is_missing and is_file_name) or self._files.fact("made", name)
+        if is_output and access != "database" and place == original:
             self._turns.take(original)
         self.needs_survey |= is_missing and place != original
         if original not in self._uses and os.path.isfile(place):  # noqa: PTH113
@@ -373,12 +392,7 @@ class Footprint:
         if use.appended and not use.written:
             return
         was_data = self._was_data(original)
-        if (
-            use.found
-            and stamp != use.stamp
-            and not was_data
-            and (use.is_argument or not use.written)
-        ):
+        if stamp != use.stamp and not was_data and (use.is_argument or not use.written):
             use.found = None  # a program's output, or a database that runs add to
         if use.found and use.suspicions:
             self.suspects.append(use.name)

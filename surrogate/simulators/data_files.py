@@ -10,29 +10,19 @@ from typing import Literal
 from surrogate.simulators.source import digest, file_digest, is_users_file
 
 type Stamp = tuple[int, int]
-#: What runs have found out about a file:
-#: "made": runs create or overwrite it, so it is no data.
-#: "answer": a program writes it and the run reads it back. The value counts the programs before.
-#: "hidden": a program created it and it was read back, so no later run may start with it.
-#: "rewritten": runs read it and then write over it.
-#: "origin": maps what they left to what they found.
-#: "copied": runs write it, so it must not be linked however large it is.
-#: "log": runs add to it, or count in it. The value is its digest before they did.
-#: "suspect": a run found it unchanged after a program, which may have failed to write it. The
-#: value is the time at which that run started.
-#: "private": a run has tried it, and runs need not take turns for its sake.
-#: "turns", with no name: runs cannot be kept apart, so they take turns in the user's folder.
+#: What runs have found out about a file.
 type Fact = Literal[
-    "made",
-    "answer",
-    "hidden",
-    "rewritten",
-    "origin",
-    "copied",
-    "log",
-    "suspect",
-    "private",
-    "turns",
+    "made",  # runs create or overwrite it, so it is no data
+    "answer",  # a program writes it and the run reads it back. The value counts the programs before
+    "recipe",  # all that this program was given, and the file's digest; or "varies"
+    "hidden",  # a program created it and it was read back, so no later run may start with it
+    "rewritten",  # runs read it and then write over it
+    "origin",  # maps what they left to what they found
+    "copied",  # runs write it, so it must not be linked however large it is
+    "log",  # runs add to it, or count in it. The value is its digest before they did
+    "suspect",  # the run that started at this time found it unchanged after a program
+    "private",  # a run has tried it, and runs need not take turns for its sake
+    "turns",  # with no name: runs cannot be kept apart, so they take turns in the user's folder
 ]
 
 _SYSTEM = (
@@ -76,21 +66,15 @@ class DataFiles:
 
     def name(self, path: Path, opened_as_relative: bool) -> str:
         """A relative path, if the file would move with the project."""
-        if opened_as_relative or path.is_relative_to(self.folder):
-            from_folder = os.path.relpath(path, self.folder)
-        else:
-            from_folder = str(path)
         project = self.code_folder.parent  # scripts/model.py may read data/k.txt
-        if (
-            project in (Path.home(), *Path.home().parents)
-            or project.parent == project.parent.parent
-        ):
+        if Path.home().is_relative_to(project) or len(project.parts) < 3:
             project = self.code_folder
         if not opened_as_relative and path.is_relative_to(project):
             from_code = os.path.relpath(path, self.code_folder)
             if self.folder == self.code_folder or not (self.folder / from_code).exists():
                 return from_code
-        return from_folder
+        moves = opened_as_relative or path.is_relative_to(self.folder)
+        return os.path.relpath(path, self.folder) if moves else str(path)
 
     def digest(self, name: str) -> str | None:
         """Of the file as the user last left it. None if it is missing."""
@@ -109,10 +93,8 @@ class DataFiles:
         if self._digests.get(path, (None,))[0] != stamp:
             if not (path.is_file() and os.access(path, os.R_OK)):
                 return None
-            self._digests[path] = (
-                stamp,
-                (digest(repr(stamp)) if stamp[0] > _LARGEST_READ else file_digest(path)),
-            )
+            content = digest(repr(stamp)) if stamp[0] > _LARGEST_READ else file_digest(path)
+            self._digests[path] = stamp, content
         return self._digests[path][1]
 
     def origin(self, name: str, content: str) -> str:

@@ -253,6 +253,40 @@ def test_a_solver_that_writes_nothing_never_gives_an_earlier_answer(kind, stale)
 
 
 @BOTH
+@pytest.mark.parametrize("left_by_hand", [False, True])
+def test_a_table_that_a_program_makes_once_serves_every_run(kind, left_by_hand):
+    if left_by_hand:
+        Path("table.txt").write_text("-1")
+
+    def wrapper(x):
+        shell("grep -qs 100 table.txt || echo 100 > table.txt")
+        offset = float(Path("table.txt").read_text())
+        Path("deck.txt").write_text(str(x))
+        shell("grep -q 3 deck.txt || cp deck.txt out.txt")
+        return offset + float(Path("out.txt").read_text())
+
+    one, two, three, four = answers(made(kind, wrapper, 1, 2, 3, 4))
+    assert (one, two, four) == (101, 102, 104)
+    assert "out.txt" in three
+    assert answers(made(kind, wrapper, 5)) == [105]
+
+
+@BOTH
+def test_a_solver_that_is_fed_by_a_pipe_or_a_variable_never_gives_an_earlier_answer(kind):
+    def piped(x):
+        shell('read x; test "$x" = 2 || echo $x > out.txt', input=f"{x}\n", text=True)
+        return float(Path("out.txt").read_text())
+
+    def by_variable(x):
+        shell('test "$X" = 2 || echo $X > end.txt', env=os.environ | {"X": str(x)})
+        return float(Path("end.txt").read_text())
+
+    for wrapper in (piped, by_variable):
+        one, two = made(kind, wrapper, 1, 2)
+        assert answers([one]) == [1] and ".txt" in two.cause
+
+
+@BOTH
 def test_a_first_run_whose_solver_fails_does_not_take_a_file_left_by_hand(kind):
     Path("out.txt").write_text("-1")
 
