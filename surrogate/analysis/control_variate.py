@@ -41,13 +41,9 @@ class ControlVariate:
         everything = np.ones(len(self._exact.columns), dtype=bool)
         return self._polynomial_part(everything, count) + self._rest.variance(count)
 
-    def closed(self, group: Group, count: int) -> Array:
-        terms = self._exact.within(group)
-        return self._polynomial_part(terms, count) + self._rest.closed(group, count)
-
-    def total(self, group: Group, count: int) -> Array:
-        terms = self._exact.touching(group)
-        return self._polynomial_part(terms, count) + self._rest.total(group, count)
+    def parts(self, group: Group, count: int) -> Array:
+        own = [self._polynomial_part(terms, count) for terms in self._exact.terms_of(group)]
+        return np.array(own) + self._rest.parts(group, count)
 
     def _polynomial_part(self, terms: Mask, count: int) -> Array:
         """|Πh|² + 2 E[r Πh], from all the points drawn so far."""

@@ -27,25 +27,19 @@ class ChaosExpansion:
     @classmethod
     def of(cls, response: Response) -> ChaosExpansion | None:
         """None unless every component is orthonormal under the distribution that is asked about."""
-        components = response.models
+        components, everywhere = response.models, response.failures is None
         mean = np.zeros(len(components))
         terms: dict[frozenset[tuple[int, int]], Vector] = {}
         for k, fitted in enumerate(components):
             if isinstance(fitted, FittedConstant):
                 mean[k] = fitted.value
                 continue
-            if (
-                not isinstance(fitted, FittedPolynomial)
-                or not fitted.orthonormal
-                or response.failures
-            ):
+            if not (isinstance(fitted, FittedPolynomial) and fitted.orthonormal and everywhere):
                 return None
             basis, mean[k] = fitted.basis, fitted.coefficients[0]
+            named = list(zip(np.append(basis.columns, -1)[basis.owner], basis.order, strict=True))
             for factors, coefficient in zip(basis.terms[1:], fitted.coefficients[1:], strict=True):
-                used = factors[factors > 0]
-                term = frozenset(
-                    zip(basis.columns[basis.owner[used]], basis.order[used], strict=True)
-                )
+                term = frozenset(named[factor] for factor in factors if factor)
                 terms.setdefault(term, np.zeros(len(components)))[k] = coefficient
         columns = np.full((len(terms), max(map(len, terms), default=1)), -1)
         for row, term in zip(columns, terms, strict=True):
@@ -58,25 +52,16 @@ class ChaosExpansion:
         columns = np.append(basis.columns, -1)[basis.owner[basis.terms[1:]]]
         return cls(coefficients[0], coefficients[1:], columns)
 
-    def within(self, group: Group) -> Mask:
-        """The terms in no input but the group's."""
-        return np.asarray((self._in(group) | (self.columns < 0)).all(axis=1))
-
-    def touching(self, group: Group) -> Mask:
-        """The terms in any of the group's inputs."""
-        return np.asarray(self._in(group).any(axis=1))
+    def terms_of(self, group: Group) -> Mask:
+        """(2, terms): those in no input but the group's, and those in any of its inputs."""
+        own = (self.columns[..., None] == group).any(axis=2)
+        return np.array([(own | (self.columns < 0)).all(axis=1), own.any(axis=1)])
 
     def variance(self, count: int = 0) -> Array:
         return self._covariance(np.ones(len(self.columns), dtype=bool))
 
-    def closed(self, group: Group, count: int = 0) -> Array:
-        return self._covariance(self.within(group))
-
-    def total(self, group: Group, count: int = 0) -> Array:
-        return self._covariance(self.touching(group))
-
-    def _in(self, group: Group) -> Mask:
-        return np.asarray((self.columns[..., None] == group).any(axis=2))
+    def parts(self, group: Group, count: int = 0) -> Array:
+        return np.array([self._covariance(terms) for terms in self.terms_of(group)])
 
     def _covariance(self, terms: Mask) -> Array:
         return np.array([self.coefficients[terms].T @ self.coefficients[terms]] * 2)

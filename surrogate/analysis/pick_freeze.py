@@ -49,7 +49,7 @@ class PickFreeze:
         self._rng = np.random.default_rng(0)
         self._origin = model(response.points[:64]).mean(axis=0)
         self._sides: list[_Half] = []
-        self._differences: dict[Group, Array] = {}  # (2, n, k): for `closed` and `total`
+        self._differences: dict[Group, Array] = {}  # (2, n, k): for each of the `parts`
 
     def variance(self, count: int) -> Array:
         """From the first `count` pairs, a power of two."""
@@ -57,15 +57,12 @@ class PickFreeze:
         x, w = (self._centred(side, count) for side in self._sides)
         return (self._product(x, x, 0) + self._product(w, w, 1)) / 2
 
-    def closed(self, group: Group, count: int) -> Array:
+    def parts(self, group: Group, count: int) -> Array:
+        """The closed part and the total one."""
         self._extend(group, count)
         x = self._centred(self._sides[0], count)
-        return self._product(x, self._differences[group][0, :count], 0)
-
-    def total(self, group: Group, count: int) -> Array:
-        self._extend(group, count)
-        differences = self._differences[group][1, :count]
-        return self._product(differences, differences, 1) / 2
+        closed, total = self._differences[group][:, :count]
+        return np.array([self._product(x, closed, 0), self._product(total, total, 1) / 2])
 
     def _extend(self, group: Group, count: int) -> None:
         done = self._differences[group].shape[1] if group in self._differences else 0

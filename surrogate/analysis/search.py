@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import batched
 
 import numpy as np
+import scipy
 
 from surrogate.analysis.plausibility import Plausibility
 from surrogate.analysis.region import Faces
@@ -108,8 +109,6 @@ class Search:
 
     def _follow_gradient(self, start: Vector, scale: float) -> Vector:
         """By L-BFGS-B, or SLSQP among faces; then back towards the start until it is allowed."""
-        from scipy.optimize import minimize
-
         chart = _Chart(self._plausibility, self._box, start)
         level = self._least(start[None])[0]
 
@@ -121,7 +120,7 @@ class Search:
             return (values.min() - level) / scale, slope / scale
 
         faces = {"type": "ineq", "fun": lambda u: -self._faces.excess(chart.point(u))[0]}
-        found = minimize(
+        found = scipy.optimize.minimize(
             scaled,
             chart.origin,
             jac=True,

@@ -16,6 +16,8 @@ from surrogate.analysis.response import Response, variance_of_mean
 from surrogate.arrays import Array, Vector
 from surrogate.errors import InputError
 
+type Parts = Callable[[Any, int], Array]
+
 FINEST, COARSEST = 0.001, 0.01  # the range of the default accuracy
 MOST_INDICES = 5_000_000
 SECONDS = 5  # of work, roughly, after which an interval widens instead
@@ -37,13 +39,7 @@ class Sensitivity:
 
     def indices(self, groups: Sequence[Group]) -> tuple[Any, Any]:
         """First-order and total indices."""
-        self._check_size(len(groups))
-        sampler = self._source
-
-        def parts(group: Group, count: int) -> list[Array]:
-            return [sampler.closed(group, count), sampler.total(group, count)]
-
-        shares, scatter = self._shares(groups, parts)
+        shares, scatter = self._shares(groups, self._source.parts)
         first, total = np.clip(shares, 0, 1)
         if not self.response.dependent:
             first = np.minimum(first, total)
@@ -57,13 +53,10 @@ class Sensitivity:
 
         Dependent inputs can explain the same variance twice, which makes this negative.
         """
-        self._check_size(len(pairs))
-        sampler = self._source
 
-        def parts(pair: tuple[Group, Group], count: int) -> list[Array]:
-            groups = [pair[0] + pair[1], *pair]
-            both, one, other = (sampler.closed(group, count) for group in groups)
-            return [both - one - other]
+        def parts(pair: tuple[Group, Group], count: int) -> Array:
+            both, one, other = (self._source.parts(g, count) for g in (pair[0] + pair[1], *pair))
+            return (both - one - other)[:1]
 
         shares, scatter = self._shares(pairs, parts)
         least = -1.0 if self.response.dependent else 0.0
@@ -74,28 +67,28 @@ class Sensitivity:
         response = self.response
         if exact := ChaosExpansion.of(response):
             return exact
-        return (
-            PickFreeze(response, response.scores)
-            if response.dependent
-            else ControlVariate(response)
-        )
+        if response.dependent:
+            return PickFreeze(response, response.scores)
+        return ControlVariate(response)
 
-    def _shares(
-        self, items: Sequence[Any], parts: Callable[[Any, int], list[Array]]
-    ) -> tuple[Array, Array]:
+    def _shares(self, items: Sequence[Any], parts: Parts) -> tuple[Array, Array]:
         """Shares of the variance (parts, items, values), and their squared integration errors."""
+        if not self.overall and len(items) * self.response.size > MOST_INDICES:
+            raise InputError(
+                f"{len(items):,} indices for each of {self.response.size:,} values is above the "
+                f"limit of {MOST_INDICES:,} in all. Pass overall=True for one index for the whole "
+                "output."
+            )
         counts = self._enough_points(items, parts)
         variances = {n: self._reduced(self._source.variance(n)) for n in set(counts)}
         found = [
-            _ratio(self._reduced(np.array(parts(item, count))), variances[count])
+            _ratio(self._reduced(parts(item, count)), variances[count])
             for item, count in zip(items, counts, strict=True)
         ]
         shares, scatter = np.transpose(found, (1, 2, 0, 3))
         return shares, scatter
 
-    def _enough_points(
-        self, items: Sequence[Any], parts: Callable[[Any, int], list[Array]]
-    ) -> list[int]:
+    def _enough_points(self, items: Sequence[Any], parts: Parts) -> list[int]:
         """Doubles the points of each item until its integration error is small enough.
 
         That error is in proportion to the root of an input's total index, so the work goes to the
@@ -114,7 +107,7 @@ class Sensitivity:
         while stale.any():
             variances = {n: self._watched(source.variance(n)) for n in set(counts[stale].tolist())}
             for i in np.flatnonzero(stale).tolist():
-                blocks = self._watched(np.array(parts(items[i], int(counts[i]))))
+                blocks = self._watched(parts(items[i], int(counts[i])))
                 errors[i] = REACH * np.sqrt(_ratio(blocks, variances[counts[i]])[1].max())
             stale = (errors > max(self._goal, errors.max() / 2)) & (2 * counts <= most)
             stale |= counts * UNEVEN < counts.max()
@@ -163,13 +156,6 @@ class Sensitivity:
         if self.overall:
             return estimate(share[:, 0], low[:, 0], high[:, 0])
         return response.shaped(share, low, high)
-
-    def _check_size(self, count: int) -> None:
-        if not self.overall and count * self.response.size > MOST_INDICES:
-            raise InputError(
-                f"{count:,} indices for each of {self.response.size:,} values is above the limit "
-                f"of {MOST_INDICES:,} in all. Pass overall=True for one index for the whole output."
-            )
 
 
 def _trace(covariance: Array) -> Array:

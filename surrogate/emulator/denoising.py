@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Matrix
 from surrogate.emulator.principal import principal_directions
@@ -33,12 +34,10 @@ def denoised(table: Matrix) -> Denoised | None:
     The upper half of the spectrum gives the noise's variance σ². As by Mallows' Cp, the cut K
     maximises Σ_{j ≤ K} (s_j - NOISE_PENALTY σ² / n), where s_j is the signal's mean square at j.
     """
-    from scipy.fft import dct, idct
-
     rows, size = table.shape
     if size < FEWEST_VALUES or rows < 8:
         return None
-    spectrum = dct(table, norm="ortho")
+    spectrum = scipy.fft.dct(table, norm="ortho")
     upper = spectrum[:, size // 2 :]
     noise = float(np.mean(upper**2))
     # No direction of a matrix of noise holds more than the Marchenko-Pastur edge.
@@ -49,7 +48,7 @@ def denoised(table: Matrix) -> Denoised | None:
     kept = 4 + int(1.25 * np.argmax(np.cumsum(signal - NOISE_PENALTY * noise / rows)))
     if kept > size // 2:
         return None
-    smooth = idct(spectrum[:, :kept], n=size, norm="ortho")
+    smooth = scipy.fft.idct(spectrum[:, :kept], n=size, norm="ortho")
     if is_spiky(table - smooth):
         return None
     return Denoised(smooth, noise * kept, noise * (size - kept), max(signal[kept:].sum(), 0.0))

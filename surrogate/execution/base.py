@@ -4,9 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from surrogate.runs import Outcome, Request
+
+if TYPE_CHECKING:
+    from surrogate.execution.backlog import Backlog
 
 SHARED_FSYNC = 0.05  # seconds for which a short run's outcome may wait for others to be saved with
 BUNDLE = 0.5  # seconds of short runs that are sent together, since a Dask task costs about 10 ms
@@ -40,23 +43,25 @@ class Executor(ABC):
     """
 
     #: Whether runs proceed only inside `collect`, so that nothing is gained by planning ahead.
-    blocking: bool = False
+    blocking: bool = True
     #: Computes a Dask graph on the workers, as in `array.compute(scheduler=...)`, if there are any.
     scheduler: Callable[..., Any] | None = None
 
+    _backlog: Backlog
+
     @property
-    @abstractmethod
     def slots(self) -> int:
         """How many runs go at once, or will when the workers that were asked for have started."""
+        return 1
 
     @property
-    @abstractmethod
     def capacity(self) -> int:
         """How many unfinished runs it takes to keep every worker fed."""
+        return self._backlog.bundle_size * (1 if self.blocking else 2 * self.slots)
 
-    @abstractmethod
     def submit(self, requests: Sequence[Request]) -> None:
         """Queue runs, to start in this order. Does not wait."""
+        self._backlog.add(requests)
 
     @abstractmethod
     def collect(self, timeout: float) -> list[Outcome]:
@@ -65,13 +70,13 @@ class Executor(ABC):
         Raises BuildError, with the cause, if runs can never finish.
         """
 
-    @abstractmethod
     def withdraw(self) -> list[int]:
         """Take back the runs that have not started, and return their indices."""
+        return self._backlog.withdraw()
 
-    @abstractmethod
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """Fitting work, on the workers if they are free, and never queued behind a run."""
+        return [function(item) for item in items]
 
     @abstractmethod
     def close(self) -> None:

@@ -7,20 +7,13 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
+from typing import NamedTuple
 
+from surrogate.execution import processes
 from surrogate.execution.base import Interruption
-from surrogate.execution.processes import (
-    TAIL,
-    adopt_orphans,
-    flush_c_streams,
-    fork,
-    kill_all,
-    offspring,
-    when_closed,
-)
+from surrogate.execution.processes import TAIL, kill_all, offspring
 from surrogate.execution.workplace import Workplace
 from surrogate.runs import Outcome, Request
 from surrogate.simulators.base import Simulator, cause_of
@@ -30,34 +23,33 @@ from surrogate.simulators.source import PACKAGE
 FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1)
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(NamedTuple):
     """The child's first message."""
 
     isolated: bool
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(NamedTuple):
     """Where the run that is starting keeps its output, in case the child cannot say so later."""
 
     path: str
 
 
-@dataclass(frozen=True)
-class Waiting:
+class Waiting(NamedTuple):
     """The run begins or ends a wait for its turn at a file, which its timeout does not count."""
 
     begins: bool
 
 
-@dataclass(frozen=True)
-class RunEnded:
+class RunEnded(NamedTuple):
     """The end of a run. Text is the reason why no run can be made."""
 
     result: Outcome | Interruption | str
     #: Whether the run left processes behind. They are ended, and the child with them.
     strays: bool = False
+
+
+type Message = Loaded | Log | Waiting | RunEnded
 
 
 class Child:
@@ -76,7 +68,7 @@ class Child:
             _settle_in(ours, their_output, their_lifeline)
             _serve(theirs, simulator, scratch)
 
-        self._pid = fork(live)
+        self._pid = processes.fork(live)
         theirs.close()
         os.close(their_output)
         os.close(their_lifeline)
@@ -136,8 +128,8 @@ def _settle_in(foreign_descriptors: list[int], output: int, lifeline: int) -> No
     os.dup2(output, 2)
     sys.stdout = sys.stderr  # one line-buffered stream keeps the order, and survives a crash
     faulthandler.enable(all_threads=False, c_stack=False)  # it would crowd out the last output
-    adopt_orphans()
-    when_closed(lifeline, _end_all)
+    processes.adopt_orphans()
+    processes.when_closed(lifeline, _end_all)
 
 
 def _end_all() -> None:
@@ -163,7 +155,7 @@ def _serve(connection: Connection, packed: bytes, scratch: Path) -> None:
             connection.send(Log(str(log)))
         result = workplace.run(request)
         sys.stderr.flush()
-        flush_c_streams()
+        processes.flush_c_streams()
         connection.send(RunEnded(result, strays=bool(offspring() - residents)))
 
 

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, aclosing, asynccontextmanager, suppress
 from typing import Any
 
 import dask.config
@@ -30,6 +30,8 @@ _logger = logging.getLogger("surrogate")
 class Cluster(Executor):
     """All talk with Dask happens in one thread, so that the loop's work never delays a run."""
 
+    blocking = False
+
     def __init__(self, source: Pool | Remote, assignment: Assignment, dashboard: bool) -> None:
         self._source, self._assignment, self._dashboard = source, assignment, dashboard
         self._backlog = Backlog(assignment.recorder)
@@ -51,21 +53,14 @@ class Cluster(Executor):
             return self._source.slots
         return max(1, self._dispatcher.slots if self._dispatcher else 0)
 
-    @property
-    def capacity(self) -> int:
-        return 2 * self.slots * self._backlog.bundle_size
-
     def submit(self, requests: Sequence[Request]) -> None:
-        self._backlog.add(requests)
+        super().submit(requests)
         self._wanted = True
         if self._dispatcher:
             self._soon(self._dispatcher.feed)
 
     def collect(self, timeout: float) -> list[Outcome]:
         return self._backlog.collect(timeout)
-
-    def withdraw(self) -> list[int]:
-        return self._backlog.withdraw()
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return self._fitting.map(function, items)
@@ -98,48 +93,40 @@ class Cluster(Executor):
                 scheduler, client, ticket = await stack.enter_async_context(
                     _own_scheduler(pool.host, self._dashboard)
                 )
-                dispatcher = Dispatcher(client, self._assignment, self._backlog, pool.walltime)
-                self._dispatcher = dispatcher
-                try:
-                    while True:
+                async with self._dispatching(client, pool.walltime) as dispatcher:
+                    pause = 0.0
+                    while not await is_set_within(self._closing, pause):
                         names = [worker.name for worker in scheduler.workers.values()]
                         dispatcher.update({a: w.nthreads for a, w in scheduler.workers.items()}, 1)
                         if pool.eager or self._wanted:
                             await asyncio.to_thread(pool.tend, ticket, names)
-                        if await is_set_within(
-                            self._closing, 0.25 if len(names) >= pool.slots else 0.03
-                        ):
-                            break
-                finally:
-                    await dispatcher.close()
+                        pause = 0.25 if len(names) >= pool.slots else 0.03
             finally:
                 # Before the scheduler closes: workers that lose it would finish their runs.
                 await asyncio.to_thread(pool.close)
 
     async def _borrow(self, remote: Remote) -> None:
-        async with _client_of(remote.address, remote.security) as client:
-            dispatcher = Dispatcher(client, self._assignment, self._backlog, None)
-            self._dispatcher = dispatcher
+        connection = _client_of(remote.address, remote.security)
+        async with connection as client, self._dispatching(client, None) as dispatcher:
             last_seen, notice, demand = time.monotonic(), _NO_WORKERS_NOTICE, None
-            try:
-                while True:
-                    dispatcher.update(await _threads(client, remote), self._assignment.cores)
-                    if not self._opened.done():
-                        self._opened.set_result(None)
-                    if dispatcher.members or not len(self._backlog):
-                        last_seen, notice, demand = time.monotonic(), _NO_WORKERS_NOTICE, None
-                    elif (alone := time.monotonic() - last_seen) > _NO_WORKERS_LIMIT:
-                        raise BuildError(f"{remote.address} had no workers for {spoken(alone)}.")
-                    else:
-                        # An adaptive cluster starts workers only when it sees a task waiting.
-                        demand = demand or client.submit(int, pure=False)
-                        if alone > notice:
-                            _logger.warning("Waiting for a worker to join %s.", remote.address)
-                            notice *= 4
-                    if await is_set_within(self._closing, 0.25):
-                        break
-            finally:
-                await dispatcher.close()
+            while not await is_set_within(self._closing, 0.25 * self._opened.done()):
+                dispatcher.update(await _threads(client, remote), self._assignment.cores)
+                if not self._opened.done():
+                    self._opened.set_result(None)
+                if dispatcher.members or not len(self._backlog):
+                    last_seen, notice, demand = time.monotonic(), _NO_WORKERS_NOTICE, None
+                elif (alone := time.monotonic() - last_seen) > _NO_WORKERS_LIMIT:
+                    raise BuildError(f"{remote.address} had no workers for {spoken(alone)}.")
+                else:
+                    # An adaptive cluster starts workers only when it sees a task waiting.
+                    demand = demand or client.submit(int, pure=False)
+                    if alone > notice:
+                        _logger.warning("Waiting for a worker to join %s.", remote.address)
+                        notice *= 4
+
+    def _dispatching(self, client: Client, walltime: float | None) -> aclosing[Dispatcher]:
+        self._dispatcher = Dispatcher(client, self._assignment, self._backlog, walltime)
+        return aclosing(self._dispatcher)
 
 
 async def _threads(client: Any, remote: Remote) -> dict[str, int]:

@@ -102,7 +102,7 @@ class Dispatcher:
         finally:
             self._release(member)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._closing = True
         for task in self._tasks:
             task.cancel()

@@ -46,7 +46,11 @@ class Fitting:
 
         sharing = self._start(share()) if len(items) > 1 else None
         try:
-            while (position := _first(waiting)) is not None:
+            while True:
+                try:
+                    position = waiting.popleft()
+                except IndexError:
+                    break
                 results[position] = function(items[position])
         finally:
             waiting.clear()
@@ -86,9 +90,3 @@ async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
     with suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), seconds)
     return event.is_set()
-
-
-def _first(waiting: deque[int]) -> int | None:
-    with suppress(IndexError):
-        return waiting.popleft()
-    return None

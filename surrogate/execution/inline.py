@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from typing import Any
@@ -28,39 +28,11 @@ from surrogate.runs import Outcome, Request
 from surrogate.simulators.base import Simulator
 
 
-class Serial(Executor):
-    blocking = True
-
-    def __init__(self, recorder: Recorder | None) -> None:
-        self._backlog = Backlog(recorder)
-
-    @property
-    def slots(self) -> int:
-        return 1
-
-    @property
-    def capacity(self) -> int:
-        return self._backlog.bundle_size
-
-    def submit(self, requests: Sequence[Request]) -> None:
-        self._backlog.add(requests)
-
-    def withdraw(self) -> list[int]:
-        return self._backlog.withdraw()
-
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        return [function(item) for item in items]
-
-    def close(self) -> None:
-        self._backlog.withdraw()
-
-
-class Inline(Serial):
+class Inline(Executor):
     """In this process, where a debugger can follow. What runs print goes to standard error."""
 
     def __init__(self, simulator: Simulator, recorder: Recorder | None) -> None:
-        super().__init__(recorder)
-        self._simulator, self._recorder = simulator, recorder
+        self._simulator, self._recorder, self._backlog = simulator, recorder, Backlog(recorder)
         self._workplace = Workplace(simulator)
         self._held: list[Outcome] = []
         self._saving = threading.Lock()
@@ -83,7 +55,6 @@ class Inline(Serial):
         return self._backlog.collect(0)
 
     def close(self) -> None:
-        super().close()
         stop_monitoring()
 
     def _run(self, request: Request, echo: _Echo) -> None:
@@ -109,12 +80,11 @@ class Inline(Serial):
             self._backlog.settle([], Report(unrecorded=held))
 
 
-class Guarded(Serial):
+class Guarded(Executor):
     """In a child process, for a simulator that has a timeout or starts programs."""
 
     def __init__(self, assignment: Assignment) -> None:
-        super().__init__(assignment.recorder)
-        self._assignment = assignment
+        self._assignment, self._backlog = assignment, Backlog(assignment.recorder)
         self._slot = Slot(assignment, in_driver=True)
         self._bundle: list[Request] = []
 
@@ -133,7 +103,6 @@ class Guarded(Serial):
         return self._backlog.collect(0)
 
     def close(self) -> None:
-        super().close()
         self._slot.end()
 
 

@@ -49,7 +49,7 @@ class JobPool(Pool):
 
     def __init__(self, settings: Slurm, run_cores: int, most_slots: int | None) -> None:
         cores = settings.job_cores(run_cores)
-        self._settings, self._run_cores, self._per_job = settings, run_cores, cores // run_cores
+        self._settings, self._per_job = settings, cores // run_cores
         self.slots = min(settings.jobs * self._per_job, most_slots or sys.maxsize)
         self.host = reachable_address(settings.interface)
         self.walltime = 60.0 * settings.minutes()

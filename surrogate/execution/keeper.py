@@ -14,6 +14,7 @@ from collections import deque
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
+from typing import cast
 
 from surrogate.execution.base import BUNDLE, SHARED_FSYNC, Assignment, Interruption, Report
 from surrogate.execution.child import (
@@ -21,6 +22,7 @@ from surrogate.execution.child import (
     Child,
     Loaded,
     Log,
+    Message,
     RunEnded,
     Waiting,
     cause_of_death,
@@ -197,9 +199,7 @@ class Keeper:
         else:
             self._report.fault = result
 
-    def _hear(
-        self, child: Child, deadline: float
-    ) -> Loaded | Log | Waiting | RunEnded | int | None:
+    def _hear(self, child: Child, deadline: float) -> Message | int | None:
         """The child's next message, or its exit code, or None at the deadline."""
         sources: list[Connection | int] = [child.connection, child.output]
         while True:
@@ -210,20 +210,17 @@ class Keeper:
             ready = self._ready(sources if self._leaving else [*sources, self._parent], pause)
             if child.connection in ready:
                 try:
-                    message: Loaded | Log | Waiting | RunEnded = child.connection.recv()
+                    return cast(Message, child.connection.recv())
                 except EOFError, OSError:
                     sources = []  # it is dying, and its exit code will follow
-                else:
-                    return message
             if self._signalled:
                 raise StopError
             if self._parent in ready:
                 self._part()
             if child.output in ready:
                 child.read_output()
-            if (code := child.exit_code()) is not None and not (
-                sources and child.connection.poll()
-            ):
+            code = child.exit_code()
+            if code is not None and not (sources and child.connection.poll()):
                 return code
             if time.monotonic() >= self._save_by:
                 self._save()

@@ -46,7 +46,7 @@ class Mirror:
         #: Whether the folder has gained something that only a reset brings in.
         self.is_behind = True
         self._listings: dict[str, tuple[Stamp | None, set[str]]] = {}
-        self._empty: set[Path] = set()
+        self._empty: set[Path] = set()  # files that may be filled yet
         self._in_use = scratch / "in-use"
         self._entries: dict[str, Entry] = {}
         self._around: dict[str, Entry] = {}
@@ -73,20 +73,18 @@ class Mirror:
 
     def follow(self, files: DataFiles) -> None:
         """Take in the files that have come, gone or been filled. A run may be waiting for one."""
-        for path in map(Path, self._come_or_gone()):
+        watched, self._empty = [*self._empty, *map(Path, self._come_or_gone())], set()
+        for path in watched:
             files.catch_up()
             if files.fact("made", files.name(path, True)) or path.is_dir():
                 self.is_behind |= not (self.had(path) or is_numbered(path))
             elif path.exists():
-                self._empty.add(path)
+                self.refresh(path)
+                if not (stamp_of(self.twin(path)) or (1,))[0]:
+                    self._empty.add(path)
             elif self.had(path) and not self.has_changed(path) and self.twin(path).is_file():
                 self.twin(path).unlink()
                 del self._entries[str(path)]
-        for path in list(self._empty):
-            if not (is_made := files.fact("made", files.name(path, True))):
-                self.refresh(path)
-            if is_made or (stamp_of(self.twin(path)) or (1,))[0]:
-                self._empty.discard(path)
 
     def _come_or_gone(self) -> Iterator[str]:
         for folder, (stamp, names) in self._listings.items():
@@ -200,18 +198,15 @@ class Mirror:
         self._listings, self.is_behind = {}, False
         wanted, before = self._around | self._plan(files), self._entries
         sound: dict[str, Entry] = {}
-        for path, status in list(self._walk(top_down=False)):
-            twin, entry, goal = f"{self.root}{path}", before.get(path), wanted.get(path, Entry(""))
+        for path, status in reversed(list(self._walk())):
+            twin, goal = f"{self.root}{path}", wanted.get(path, Entry(""))
+            entry = before.get(path, Entry(""))
             if stat.S_ISDIR(status.st_mode):
                 if goal.kind == _FOLDER:
                     sound[path] = goal
                 else:
                     shutil.rmtree(twin)
-            elif (
-                entry
-                and entry[:2] == goal[:2]
-                and entry.stamp == (status.st_size, status.st_mtime_ns)
-            ):
+            elif entry == (*goal[:2], (status.st_size, status.st_mtime_ns)):
                 sound[path] = entry
                 if status.st_atime_ns and entry.kind != _NEIGHBOUR:
                     os.utime(twin, ns=(0, status.st_mtime_ns), follow_symlinks=False)
@@ -248,18 +243,8 @@ class Mirror:
         plan: dict[str, Entry] = {}
         waiting, room = deque([str(self._folder)]), MOST_BYTES
         while waiting:
-            folder, listed = waiting.popleft(), None
-            if not plan or (len(plan) < MOST_ENTRIES and not _is_foreign(folder)):
-                with suppress(OSError), os.scandir(folder) as listing:
-                    listed = sorted(listing, key=lambda item: item.name)
-            if listed is None or (
-                plan
-                and (
-                    len(plan) + len(listed) > MOST_ENTRIES
-                    or any(item.name in _MARKS_OF_OTHER_TREES for item in listed)
-                    or folder == str(self.root.parent)
-                )
-            ):
+            folder = waiting.popleft()
+            if (listed := self._listing(folder, len(plan))) is None:
                 plan[folder] = Entry(_NEIGHBOUR, folder)
                 continue
             plan[folder] = Entry(_FOLDER)
@@ -282,20 +267,24 @@ class Mirror:
                         plan[path] = Entry(_LINK, path)
         return plan
 
-    def _walk(
-        self, folder: str = "", top_down: bool = True
-    ) -> Iterator[tuple[str, os.stat_result]]:
+    def _listing(self, folder: str, planned: int) -> list[os.DirEntry[str]] | None:
+        """None for a subfolder that is only linked."""
+        if planned and (planned >= MOST_ENTRIES or _is_foreign(folder)):
+            return None
+        with suppress(OSError), os.scandir(folder) as listing:
+            listed = sorted(listing, key=lambda item: item.name)
+            is_other = any(item.name in _MARKS_OF_OTHER_TREES for item in listed)
+            is_other |= folder == str(self.root.parent)
+            if not planned or not (is_other or planned + len(listed) > MOST_ENTRIES):
+                return listed
+        return None
+
+    def _walk(self, folder: str = "") -> Iterator[tuple[str, os.stat_result]]:
         """All that is in the mirror. It follows no link, so it never enters the user's folder."""
-        with os.scandir(f"{self.root}{folder}") as listing:
-            items = list(listing)
-        for item in items:
-            path, status = f"{folder}/{item.name}", item.stat(follow_symlinks=False)
-            if top_down:
-                yield path, status
-            if stat.S_ISDIR(status.st_mode):
-                yield from self._walk(path, top_down)
-            if not top_down:
-                yield path, status
+        for item in list(os.scandir(f"{self.root}{folder}")):
+            yield (path := f"{folder}/{item.name}"), item.stat(follow_symlinks=False)
+            if item.is_dir(follow_symlinks=False):
+                yield from self._walk(path)
 
     def _size(self, path: Path | str) -> int:
         entry = self._entries.get(str(path))

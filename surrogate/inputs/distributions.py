@@ -198,10 +198,8 @@ class TruncatedNormal(Distribution):
 
     @cached_property
     def _frozen(self) -> Any:
-        from scipy import stats
-
         low, high = (self.low - self.mean) / self.sd, (self.high - self.mean) / self.sd
-        return stats.truncnorm(low, high, self.mean, self.sd)
+        return scipy.stats.truncnorm(low, high, self.mean, self.sd)
 
     @property
     def support(self) -> tuple[float, float]:

@@ -15,10 +15,8 @@ from surrogate.inputs.scipy_tables import choice_of, lattice_table, quantile_tab
 
 
 def scipy_families() -> dict[str, Any]:
-    from scipy import stats
-
-    kinds = stats.rv_continuous | stats.rv_discrete
-    return {name: family for name, family in vars(stats).items() if isinstance(family, kinds)}
+    kinds = scipy.stats.rv_continuous | scipy.stats.rv_discrete
+    return {name: family for name, family in vars(scipy.stats).items() if isinstance(family, kinds)}
 
 
 def parameter_names(family: Any) -> list[str]:
@@ -110,11 +108,9 @@ class ScipyDistribution(Distribution):
 
 def from_scipy(given: Any) -> Distribution:
     """A distribution of scipy's old or new kind, as one of ours where there is one."""
-    from scipy import stats
-
     family: Any = getattr(given, "dist", given)
     name = getattr(family, "name", type(given).__name__)
-    named = type(getattr(stats, name, None)) is type(family)
+    named = type(getattr(scipy.stats, name, None)) is type(family)
     if isinstance(given, type) or (family is given and (named or getattr(family, "shapes", None))):
         name = name if named else getattr(given, "__name__", type(given).__name__)
         raise InputError(f"{name} needs its parameters: write {name}(...).")
@@ -126,12 +122,12 @@ def from_scipy(given: Any) -> Distribution:
     parameters = {}
     if family is not given:
         parameters = dict(zip(parameter_names(family), given.args, strict=False)) | given.kwds
-    if isinstance(given, stats.Binomial):
-        return from_scipy(stats.binom(given.n, given.p))
+    if isinstance(given, scipy.stats.Binomial):
+        return from_scipy(scipy.stats.binom(given.n, given.p))
     usual = getattr(family, "parameterization", "S1") == "S1"  # of levy_stable
     if named and usual and not any(np.ndim(value) for value in parameters.values()):
         return _named(name, {key: float(value) for key, value in parameters.items()}, support)
-    if isinstance(family, stats.rv_discrete):
+    if isinstance(family, scipy.stats.rv_discrete):
         shift = parameters.pop("loc", 0)
         if hasattr(family, "xk"):
             return choice_of(family.xk + shift, family.pk)

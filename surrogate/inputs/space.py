@@ -230,9 +230,7 @@ class Inputs(Saved):
 
     def sobol(self, count: int, seed: int) -> Matrix:
         """The first `count` points of a scrambled Sobol sequence."""
-        from scipy.stats import qmc
-
-        engine = qmc.Sobol(self.dimension, rng=seed)
+        engine = scipy.stats.qmc.Sobol(self.dimension, rng=seed)
         return self.from_unit_cube(engine.random_base2(max(count - 1, 0).bit_length())[:count])
 
     def nearest_valid(self, x: Matrix) -> Matrix:

@@ -3,7 +3,7 @@
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -109,18 +109,25 @@ class Simulator(ABC):
         return None
 
 
-def attempt(simulator: Simulator, request: Request) -> Outcome:
-    """Make one run in this process. A failure is an outcome, not an exception.
+def attempt(simulator: Simulator, request: Request, *, reread: bool = False) -> Outcome:
+    """Make one run in this process, or `reread` its files. A failure is an outcome.
 
     What is no fault of the simulator passes through: KeyboardInterrupt, RunInterruptedError, and
     the OSError of a full disk.
     """
-    return _guarded(simulator.run, request)
-
-
-def attempt_reread(simulator: Simulator, request: Request) -> Outcome:
-    """Like `attempt`, but from the files that the run left."""
-    return _guarded(simulator.reread, request)
+    started, clock = time.time(), time.perf_counter()
+    try:
+        returned = (simulator.reread if reread else simulator.run)(request)
+        seconds = time.perf_counter() - clock
+        return outcome_of(request.index, request.point, returned, started, seconds)
+    except RunInterruptedError:
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
+            raise
+        cause, seconds = cause_of(error), time.perf_counter() - clock
+        failure = Outcome(request.index, request.point, {}, {}, cause, started, seconds)
+        return _with_remnants(failure, error.__cause__)
 
 
 def outcome_of(index: int, point: Any, returned: Any, started: float, seconds: float) -> Outcome:
@@ -128,7 +135,7 @@ def outcome_of(index: int, point: Any, returned: Any, started: float, seconds: f
     try:
         outputs, axes = named_arrays(returned)
     except UnusableResultError as error:
-        return _failure(index, point, error, str(error), started, seconds)
+        return _with_remnants(Outcome(index, point, {}, {}, str(error), started, seconds), error)
     return Outcome(index, point, outputs, axes, started=started, seconds=seconds)
 
 
@@ -151,25 +158,7 @@ def cause_of(error: BaseException) -> str:
     return f"{headline} ({Path(place.filename).name}, line {place.lineno})\n{trace}"
 
 
-def _guarded(make: Callable[[Request], Any], request: Request) -> Outcome:
-    started, clock = time.time(), time.perf_counter()
-    try:
-        returned = make(request)
-        seconds = time.perf_counter() - clock
-        return outcome_of(request.index, request.point, returned, started, seconds)
-    except RunInterruptedError:
-        raise
-    except (Exception, SystemExit) as error:
-        if isinstance(error, OSError) and error.errno in DISK_FULL:
-            raise
-        cause, seconds = cause_of(error), time.perf_counter() - clock
-        return _failure(request.index, request.point, error.__cause__, cause, started, seconds)
-
-
-def _failure(
-    index: int, point: Any, error: BaseException | None, cause: str, started: float, seconds: float
-) -> Outcome:
-    failure = Outcome(index, point, cause=cause, started=started, seconds=seconds)
+def _with_remnants(failure: Outcome, error: BaseException | None) -> Outcome:
     if isinstance(error, UnusableResultError):
         return replace(failure, remnants=error.outputs, axes=error.axes)
     return failure

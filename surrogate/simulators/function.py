@@ -84,9 +84,7 @@ class Function(Simulator):
         named = [name for name, kind in self._kinds.items() if kind not in collectors]
         unfilled = [name for name in named if name not in (*names, "seed")]
         place = f"{self._code.name}({', '.join(named)})"
-        example = (
-            f"def {self._code.name.strip('<>').replace('lambda', 'f')}({', '.join(names[:8])})"
-        )
+        example = f"def {self._code.name.replace('<lambda>', 'f')}({', '.join(names[:8])})"
         if Parameter.VAR_KEYWORD not in self._kinds.values():
             for name in names:
                 if name not in named:

@@ -18,10 +18,8 @@ import numpy as np
 
 from surrogate.simulators.source import is_users_file, nested
 
-type Generator = np.random.BitGenerator | np.random.RandomState | random.Random
-
 _KINDS = (np.random.BitGenerator, np.random.RandomState, random.Random)
-_GLOBAL: list[Generator] = [np.random.random.__self__, random.random.__self__]  # type: ignore[attr-defined]
+_GLOBAL: list[Any] = [np.random.random.__self__, random.random.__self__]  # type: ignore[attr-defined]
 _DRAWS = {"rvs", *dir(np.random.Generator), *dir(np.random.RandomState), *dir(random.Random)}
 _DRAWS -= {name for name in _DRAWS if name.startswith("_")} | {"power"}  # mostly numpy.power
 _SEEDINGS = {"default_rng", "RandomState", "Random", "seed"}
@@ -35,13 +33,13 @@ class Generators:
 
     def __init__(self) -> None:
         self._runs = 0
-        self._found: dict[int, Generator] = {}
+        self._found: dict[int, Any] = {}
         self._saved: dict[int, Any] | None = None
         self._global_states: list[Any] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A script's `np.random.seed(0)` is not run again on a worker, so its effect is sent."""
-        return Generators, (), {"_global_states": [_state(generator) for generator in _GLOBAL]}
+        return Generators, (), {"_global_states": [each.__getstate__() for each in _GLOBAL]}
 
     def reseed(self, function: Callable[..., Any], seed: int) -> None:
         """Give each a stream of its own from `seed`."""
@@ -50,12 +48,12 @@ class Generators:
         for part in [*_GLOBAL, *parts]:
             if isinstance(part, _KINDS) and not isinstance(part, random.SystemRandom):
                 self._found[id(part)] = part
-        if self._saved is not None:
-            self._saved |= {n: _state(g) for n, g in self._found.items() if n not in self._saved}
+        if (saved := self._saved) is not None:
+            saved |= {n: g.__getstate__() for n, g in self._found.items() if n not in saved}
         self._runs += 1
         if self._runs == 1 and _draws_a_constant(parts):  # which must be the same on every worker
             for generator, state in zip(_GLOBAL, self._global_states, strict=False):
-                _restore(generator, state)
+                generator.__setstate__(state)
         else:
             for number, generator in enumerate(self._found.values(), 1):
                 _seed(generator, seed, number)
@@ -71,10 +69,10 @@ class Generators:
             finally:
                 self._saved = None
                 for key, state in saved.items():
-                    _restore(self._found[key], state)
+                    self._found[key].__setstate__(state)
 
 
-def _seed(generator: Generator, seed: int, number: int) -> None:
+def _seed(generator: Any, seed: int, number: int) -> None:
     """With `number`, no stream repeats another, or one that the function starts from its `seed`."""
     if isinstance(generator, random.Random):
         generator.seed(number << 32 | seed)
@@ -82,16 +80,6 @@ def _seed(generator: Generator, seed: int, number: int) -> None:
         generator.seed([seed, number])
     else:
         type(generator).__init__(generator, [seed, number])  # which renews `spawn`'s streams, too
-
-
-def _state(generator: Generator) -> Any:
-    return (
-        generator.getstate() if isinstance(generator, random.Random) else generator.__getstate__()
-    )
-
-
-def _restore(generator: Any, state: Any) -> None:
-    (generator.setstate if isinstance(generator, random.Random) else generator.__setstate__)(state)
 
 
 def _reachable(start: object) -> Iterator[object]:
@@ -130,20 +118,16 @@ def _names(function: FunctionType) -> set[str]:
 
 def _draws_a_constant(parts: list[object]) -> bool:
     """Whether a draw is made by a cached function, or in code like `if x is None: x = ...`."""
-    functions = _users_functions(parts)
-    once = [
-        set[str]().union(*map(_names, _users_functions(_reachable(part))))
-        for part in parts
-        if isinstance(part, _CACHES)
-    ]
-    for names in (names for function in functions for names in _names_on_first_use(function)):
-        called = [
-            part
-            for part in parts
-            if isinstance(part, FunctionType | type) and part.__name__ in names
-        ]
-        once.append(names.union(*map(_names, _users_functions(_reachable(called)))))
+    once = [_names_within(part) for part in parts if isinstance(part, _CACHES)]
+    callables = [part for part in parts if isinstance(part, FunctionType | type)]
+    for function in _users_functions(parts):
+        for names in _names_on_first_use(function):
+            once.append(names | _names_within([c for c in callables if c.__name__ in names]))
     return any(names & _DRAWS and not names & _SEEDINGS for names in once)
+
+
+def _names_within(start: object) -> set[str]:
+    return set[str]().union(*map(_names, _users_functions(_reachable(start))))
 
 
 def _users_functions(parts: Iterable[object]) -> list[FunctionType]:

@@ -10,7 +10,7 @@ from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.result.record import Settings
 from surrogate.runs import Outcome, Status
-from surrogate.simulators.base import Simulator, attempt_reread
+from surrogate.simulators.base import Simulator, attempt
 from surrogate.store.ledger import Change, Ledger
 from surrogate.store.store import Store
 from surrogate.study.opening import adopt, refuse_another_study
@@ -73,7 +73,7 @@ def _read_again(store: Store, simulator: Simulator, reading: str) -> None:
     outcomes, gone = [], []
     for index in np.flatnonzero(~runs.pending).tolist():
         request = schedule.request(index)
-        outcome = attempt_reread(simulator, request)
+        outcome = attempt(simulator, request, reread=True)
         if not outcome.cause:
             times = {"started": runs.started[index], "seconds": runs.seconds[index]}
             outcomes.append(replace(outcome, **times))

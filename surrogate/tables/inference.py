@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
@@ -112,8 +113,6 @@ def correlations_in(inputs: Inputs, points: Matrix) -> dict[tuple[str, str], flo
 
     Taken as independent, such inputs would fill corners where the table has no runs.
     """
-    from scipy.sparse.csgraph import connected_components
-
     columns = np.flatnonzero(~inputs.discrete & (np.ptp(points, axis=0) > 0))
     points = (
         np.unique(points[:, columns], axis=0)
@@ -126,7 +125,7 @@ def correlations_in(inputs: Inputs, points: Matrix) -> dict[tuple[str, str], flo
     # By Fisher's transform; chance passes this for some pair in under one table of a thousand.
     chance = math.sqrt(2 * math.log(200 * len(columns) ** 2) / (len(points) - 3))
     clear = np.abs(np.arctanh(matrix)) > max(chance, 0.1)
-    _, group = connected_components(clear)
+    _, group = scipy.sparse.csgraph.connected_components(clear)
     names = [inputs.columns[column] for column in columns]
     return {
         (names[i], names[j]): round(float(matrix[i, j]), 6)

@@ -47,7 +47,7 @@ class LinearPosterior(Posterior):
         return self._in_blocks(x, lambda features: features @ coefficients)
 
     def _in_blocks(self, x: Matrix, function: Callable[[Matrix], Matrix]) -> Matrix:
-        rows = max(256, _BLOCK // len(self.factor))
+        rows = max(256, _BLOCK // (1 + len(self.coefficients)))
         return in_blocks(lambda block: function(self.features(block)), x, rows)
 
 

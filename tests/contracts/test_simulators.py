@@ -10,7 +10,7 @@ import pytest
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.runs import Request
-from surrogate.simulators.base import attempt, attempt_reread
+from surrogate.simulators.base import attempt
 from surrogate.simulators.catalogue import as_simulator
 from surrogate.simulators.command import Command
 from surrogate.simulators.function import Function
@@ -133,8 +133,8 @@ def test_rereading_gives_the_same_answer_or_is_not_offered(make):
     simulator, request = make(), request_at(1.0, 0.5)
     attempt(simulator, request)
     expected = {"y": 2} if simulator.reading() else {}
-    assert attempt_reread(simulator, request).outputs == expected
-    assert attempt_reread(simulator, request_at(1.0, 0.25)).cause
+    assert attempt(simulator, request, reread=True).outputs == expected
+    assert attempt(simulator, request_at(1.0, 0.25), reread=True).cause
 
 
 def test_it_works_in_another_process_and_folder(make):

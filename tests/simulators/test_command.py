@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from surrogate.errors import InputError
 from surrogate.inputs import Choice, Inputs, Uniform
 from surrogate.runs import Request
-from surrogate.simulators.base import RunInterruptedError, UnreachableError, attempt, attempt_reread
+from surrogate.simulators.base import RunInterruptedError, UnreachableError, attempt
 from surrogate.simulators.command import Command
 from surrogate.simulators.command.templates import within_width
 
@@ -222,14 +222,14 @@ def test_a_new_output_is_read_with_no_new_run():
     second = prepared(command, patterns={"a": "a =", "b": "b ="})
     attempt(first, REQUEST)
     assert first.fingerprint() == second.fingerprint() and first.reading() != second.reading()
-    assert attempt_reread(second, REQUEST).outputs == {"a": 1.5, "b": 7}
+    assert attempt(second, REQUEST, reread=True).outputs == {"a": 1.5, "b": 7}
     assert Path("beam.runs/count").read_text() == "ran\n"
 
 
 def test_the_results_of_a_crashed_run_are_not_read_again():
     simulator = prepared(f"{WRITE}; exit 1")
     attempt(simulator, REQUEST)
-    assert "does not hold a finished run" in attempt_reread(simulator, REQUEST).cause
+    assert "does not hold a finished run" in attempt(simulator, REQUEST, reread=True).cause
 
 
 def test_a_parser_gets_the_folder_and_its_errors_name_its_line():

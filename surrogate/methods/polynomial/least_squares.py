@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Matrix, Vector
 from surrogate.contracts.model import Scheduler
@@ -77,17 +78,15 @@ class LeastSquares:
         self, terms: int | None = None, penalty: Vector | None = None
     ) -> LeastSquaresSolution | None:
         """None if the runs do not determine the fit, or would not without one of them."""
-        from scipy.linalg import lapack
-
         p = terms or len(self.basis)
         factor, projected = self.triangle[:p, :p], self.triangle[:p, -1]
         if penalty is not None:
-            factor, failed = lapack.dpotrf(self._gram[:p, :p] + np.diag(penalty))
+            factor, failed = scipy.linalg.lapack.dpotrf(self._gram[:p, :p] + np.diag(penalty))
             if failed:
                 return None
         if not np.all(np.abs(np.diag(factor)) > RANK_TOLERANCE * np.linalg.norm(factor, axis=0)):
             return None
-        root = lapack.dtrtri(factor)[0]
+        root = scipy.linalg.lapack.dtrtri(factor)[0]
         coefficients = root @ (projected if penalty is None else root.T @ self._gram[:p, -1])
         norm = None if self.norm is None else self.norm[:p, :p]
         measure = partial(_row_measures, coefficients, root, norm)
@@ -141,9 +140,7 @@ def _weighted_rows(basis: Basis, table: Matrix) -> Matrix:
 
 def qr_triangle(rows: Matrix, **_: object) -> Matrix:
     """R of the QR factorisation, by LAPACK's recursive routine, which is faster than numpy's."""
-    from scipy.linalg import lapack
-
-    packed: Matrix = lapack.dgeqrt(min(32, *rows.shape), rows)[0]
+    packed: Matrix = scipy.linalg.lapack.dgeqrt(min(32, *rows.shape), rows)[0]
     return np.triu(packed[: rows.shape[1]])
 
 
@@ -157,12 +154,10 @@ def row_squares(rows: Floats) -> Vector:
 
 def _row_measures(coefficients: Vector, root: Matrix, norm: Matrix | None, rows: Matrix) -> Matrix:
     """Each weighted row's residual, its leverage, and its influence."""
-    from scipy.linalg.blas import dtrmm
-
     features = rows[:, : len(coefficients)]
-    whitened = dtrmm(1.0, root, features, side=1)
-    change = dtrmm(1.0, root, whitened, side=1, trans_a=1)
+    whitened = scipy.linalg.blas.dtrmm(1.0, root, features, side=1)
+    change = scipy.linalg.blas.dtrmm(1.0, root, whitened, side=1, trans_a=1)
     if norm is not None:
-        change = dtrmm(1.0, norm, change, side=1, trans_a=1)
+        change = scipy.linalg.blas.dtrmm(1.0, norm, change, side=1, trans_a=1)
     residual = rows[:, -1] - features @ coefficients
     return np.array([residual, row_squares(whitened), row_squares(change)])

@@ -7,6 +7,7 @@ reaches a high degree in the inputs that matter, and never lists the terms of th
 import itertools
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.methods.polynomial.basis import Basis, products
@@ -191,11 +192,9 @@ def _backward_order(rows: Matrix, target: Vector, prior: Vector) -> Integers:
 
     Forward selection alone keeps its early mistakes.
     """
-    from scipy.linalg import lapack
-
     size = len(rows)
     triangle = qr_triangle(np.vstack([rows, target]).T)
-    root = lapack.dtrtri(triangle[:size, :size])[0]
+    root = scipy.linalg.lapack.dtrtri(triangle[:size, :size])[0]
     barred = np.where(np.arange(size) == 0, np.inf, 0)
 
     def cost(squares: Vector, variance: Vector) -> Vector:

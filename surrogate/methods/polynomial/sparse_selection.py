@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.contracts.model import Scheduler
@@ -98,14 +99,13 @@ class SparseSearch:
 
     def _fold_residuals(self, fold: Integers) -> Matrix:
         """Residuals (fold size, most terms) at one fold, of fits of 1, 2, ... terms to the rest."""
-        from scipy.linalg import solve_triangular
-
         data, rest = self.runs.data, np.setdiff1d(self.rows, fold)
         basis = self.basis.with_terms(self._terms(rest))
         root = np.sqrt(self.runs.weight[rest, None])
         rows = np.column_stack([basis(data.x[rest]), self.runs.y[rest]]) * root
         triangle = qr_triangle(rows)[: len(basis)]
-        whitened = solve_triangular(triangle[:, :-1], basis(data.x[fold]).T, trans="T").T
+        held_out = basis(data.x[fold])
+        whitened = scipy.linalg.solve_triangular(triangle[:, :-1], held_out.T, trans="T").T
         residuals = self.runs.y[fold, None] - np.cumsum(whitened * triangle[:, -1], axis=1)
         return np.pad(residuals, ((0, 0), (0, self.most_terms - len(basis))), mode="edge")
 

@@ -5,6 +5,7 @@ space of A, and so does the range of C.
 """
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Matrix, Vector
 
@@ -26,8 +27,6 @@ def interpolant_active_subspace(z: Matrix, y: Vector, rounds: int = 6) -> tuple[
     resolves them better. Unlike a linear fit, this also sees links that are even. The iteration is
     that of a recursive feature machine (Radhakrishnan and others, 2022), with a Matérn 3/2 kernel.
     """
-    from scipy.linalg import cho_factor, cho_solve
-
     stretch = np.eye(z.shape[1])
     for _ in range(rounds):
         u = z @ stretch
@@ -38,7 +37,8 @@ def interpolant_active_subspace(z: Matrix, y: Vector, rounds: int = 6) -> tuple[
         decay = np.exp(-distance)
         kernel = (1 + distance) * decay
         kernel.flat[:: len(u) + 1] += 1e-3
-        weights = cho_solve(cho_factor(kernel.T, lower=True, overwrite_a=True), y - y.mean())
+        factor = scipy.linalg.cho_factor(kernel.T, lower=True, overwrite_a=True)
+        weights = scipy.linalg.cho_solve(factor, y - y.mean())
         gradients = (decay @ (weights[:, None] * u) - (decay @ weights)[:, None] * u) @ stretch.T
         directions, slopes = active_subspace(gradients)
         if not slopes[0] > 0:

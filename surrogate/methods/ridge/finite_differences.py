@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 
@@ -19,13 +20,11 @@ def anchors(z: Matrix, drawn: Mask) -> Integers:
 
     An anchor is the centre of a stencil or, if there is any stencil, one of the `drawn` points.
     """
-    from scipy.spatial import KDTree
-
     count, dimension = z.shape
     radius = NEAR * np.sqrt(dimension)
     anchor = np.arange(count)
     head = z[:, :8]  # points that are near in all columns are near in these
-    tree = KDTree(head)
+    tree = scipy.spatial.KDTree(head)
     gaps = tree.query(head, k=2, distance_upper_bound=radius)[0][:, 1]
     has_stencil = False
     for row in np.flatnonzero(np.isfinite(gaps)):

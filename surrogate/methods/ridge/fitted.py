@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
+import scipy
 
 from surrogate import numerics
 from surrogate.arrays import Array, Integers, Matrix, Vector
@@ -16,7 +17,7 @@ from surrogate.errors import InputError
 from surrogate.inputs import Inputs
 from surrogate.inputs.space import Scaling
 from surrogate.methods.ridge.kernel_link import LinkBasis, LinkKernel, RadialBasis
-from surrogate.methods.ridge.posterior import DirectionPosterior
+from surrogate.methods.ridge.posterior import direction_posterior
 from surrogate.numerics.blocks import in_blocks
 from surrogate.validation.discrepancy import with_discrepancy
 from surrogate.validation.linear_posterior import IndependentSum, LinearPosterior
@@ -183,14 +184,13 @@ class KernelRidge(FittedRidge):
     def link_error(self, u: Matrix) -> Vector:
         """The root of a² (1 - |φ_k|²) + |φ F|² + ∇gᵀ V ∇g: the Nyström remainder, the variance of
         the features' coefficients, and that of the directions."""
-        from scipy.linalg.blas import dtrmm
-
         values = self._radials(u)
         slopes = self.slope + self._radials.gradient(u, values, self.weights)
-        whitened = dtrmm(1.0, self.whitening.T, values.T, lower=1, overwrite_b=1).T
+        triangular_product = partial(scipy.linalg.blas.dtrmm, 1.0, overwrite_b=1)
+        whitened = triangular_product(self.whitening.T, values.T, lower=1).T
         variance = self.amplitude**2 * np.maximum(1 - np.vecdot(whitened, whitened), 0)
         features = np.hstack([whitened, u, np.ones((len(u), 1))])
-        moved = dtrmm(1.0, self._link_triangle, features.T, overwrite_b=1).T
+        moved = triangular_product(self._link_triangle, features.T).T
         variance += np.vecdot(moved, moved) + np.vecdot(slopes @ self.direction_variance, slopes)
         return np.asarray(np.sqrt(np.abs(variance)))
 
@@ -200,7 +200,7 @@ class KernelRidge(FittedRidge):
         link = LinearPosterior(
             lambda x: basis.features(self.project(x)), np.zeros(len(factor)), factor, self.noise
         )
-        directions = DirectionPosterior(
+        directions = direction_posterior(
             inputs, self.scaling, self.projection, self.link_gradient, self.direction_variance
         )
         return IndependentSum(link, directions)

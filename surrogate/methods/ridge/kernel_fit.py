@@ -38,22 +38,12 @@ class KernelFit:
     def best(self, scalings: list[Scaling]) -> KernelRidge:
         """Searches afresh in each coordinate system until one explains the runs, or else only
         refines the previous fit in its own."""
-        data, previous, thorough = (
-            self.data,
-            self.context.previous,
-            self.context.effort == "thorough",
-        )
-        if (
-            not isinstance(previous, KernelRidge)
-            or previous.rank not in self.ranks
-            or not self.turn
-        ):
+        data, previous, effort = self.data, self.context.previous, self.context.effort
+        if not (isinstance(previous, KernelRidge) and previous.rank in self.ranks and self.turn):
             previous = None
-        afresh = (
-            previous is None
-            or thorough
-            or (self.context.effort == "update" and len(data.y) >= SEARCH_AGAIN * previous.searched)
-        )
+        has_grown = previous is not None and len(data.y) >= SEARCH_AGAIN * previous.searched
+        thorough = effort == "thorough"
+        afresh = previous is None or thorough or (effort == "update" and has_grown)
         if previous is not None:
             last = previous.scaling
             scalings = sorted(scalings, key=lambda s: not np.array_equal(s.logged, last.logged))
@@ -110,12 +100,8 @@ class KernelFit:
 
     def _fitted(self, rows: Differences, fit: LocalOptimum, scaling: Scaling) -> KernelRidge:
         """`fit` in the user's units, with its error."""
-        data, (mean, unit), guess, size = (
-            self.data,
-            self._units,
-            fit.guess,
-            len(fit.basis.whitening),
-        )
+        data, (mean, unit), guess = self.data, self._units, fit.guess
+        size = len(fit.basis.whitening)
         projection = guess.metric @ guess.directions
         if (factor := data.inputs.copula_factor) is not None:
             projection = np.linalg.solve(factor.T, projection.T).T.astype(float)
@@ -151,9 +137,8 @@ class KernelFit:
         variance = (model.link_error(u) / unit) ** 2
         cell = nearest_rows(u, model.project(data.x[apart]))
         least = errors.error_at_kinks(missed[apart], leverage[apart])
-        error = errors.recalibrated_error(
-            variance, weights, cell, fit.variance_ratios[apart], least
-        )
+        ratios = fit.variance_ratios[apart]
+        error = errors.recalibrated_error(variance, weights, cell, ratios, least)
 
         misfit = float(share * guess.variance / np.mean(rows.count))
         if (drawn := apart & (data.weight > 0)).any():
@@ -162,11 +147,9 @@ class KernelFit:
         crowding = min(projection.size / len(apart), 1) * float(apart.mean())
         misfit += errors.selection_optimism(error + misfit, crowding)
         predicted = float(np.cov(model.link(u), aweights=weights)) / unit**2
-        rmse, misfit, sd = (
-            unit * v**0.5 for v in errors.bounded_variances(error, misfit, predicted)
-        )
+        rmse, misfit, sd = unit * np.sqrt(errors.bounded_variances(error, misfit, predicted))
         model = model.with_variance_times(error / float(weights @ variance))
-        return replace(model, rmse=rmse, sd=sd, misfit=misfit)
+        return replace(model, rmse=float(rmse), sd=float(sd), misfit=float(misfit))
 
 
 def _projected_sample(data: Observations, z: Matrix, projection: Matrix) -> tuple[Matrix, Vector]:

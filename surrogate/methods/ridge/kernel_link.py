@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Mask, Matrix, Vector
 
@@ -86,12 +87,12 @@ class LinkBasis:
     @classmethod
     def spanning(cls, kernel: LinkKernel, candidates: Matrix, slack: float, most: int) -> LinkBasis:
         """By pivoted Cholesky: up to `most` of `candidates`, to leave a variance of `slack`."""
-        from scipy.linalg import lapack
-
         gram = RadialBasis(kernel, candidates)(candidates)
-        factor, order, rank, _ = lapack.dpstrf(gram.T, lower=1, tol=slack, overwrite_a=1)
+        factor, order, rank, _ = scipy.linalg.lapack.dpstrf(
+            gram.T, lower=1, tol=slack, overwrite_a=1
+        )
         size = min(rank, most)
-        inverse, _ = lapack.dtrtri(np.tril(factor[:size, :size]), lower=1)
+        inverse, _ = scipy.linalg.lapack.dtrtri(np.tril(factor[:size, :size]), lower=1)
         return cls(RadialBasis(kernel, candidates[order[:size] - 1]), inverse.T)
 
     @classmethod

@@ -7,6 +7,7 @@ n runs in d inputs, its error falls as (n - d)⁻⁴ for a link with four deriva
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Integers, Matrix, Vector
 from surrogate.contracts.model import Observations
@@ -80,8 +81,6 @@ def spline_ridge(
     data: Observations, anchor: Integers, scaling: Scaling, reference: Matrix
 ) -> SplineRidge | None:
     """None unless the runs hold a gradient, placed points for knots, and drawn ones to check."""
-    from scipy.interpolate import CubicSpline
-
     z = scaling(data.x)
     rows = Differences(z, data.y, np.ones(len(z)), anchor)
     gradients = rows.local_gradients()
@@ -97,7 +96,7 @@ def spline_ridge(
 
     direction = _corrected_for_curvature(rows, stencil, placed, direction)
     knots, values = z[placed] @ direction, data.y[placed]
-    spline = CubicSpline(knots, values)
+    spline = scipy.interpolate.CubicSpline(knots, values)
     first, last = spline(knots[[0, -1]], 1)
     before, after = [0, 0, first, values[0] - first], [0, 0, last, values[-1]]
     errors = interpolation_error(knots, values)
@@ -132,14 +131,12 @@ def _corrected_for_curvature(
     rows: Differences, stencil: Integers, placed: Integers, direction: Vector
 ) -> Vector:
     """A forward difference is off by the curvature, which a spline through `placed` knows."""
-    from scipy.interpolate import make_interp_spline
-
     z, anchor = rows.z, rows.anchor
     steps = z[stencil] - z[anchor[stencil]]
     rises = rows.y[stencil] - rows.y[anchor[stencil]]
     start = z[anchor[stencil[0]]]
     for _ in range(3):
-        curve = make_interp_spline(z[placed] @ direction, rows.y[placed], k=5)
+        curve = scipy.interpolate.make_interp_spline(z[placed] @ direction, rows.y[placed], k=5)
         secants = curve(start @ direction + steps @ direction / 2, 1)
         secants += curve(start @ direction, 3) * (steps @ direction) ** 2 / 24
         if np.ptp(secants) >= 0.5 * np.abs(secants).min():

@@ -17,6 +17,7 @@ The linear coefficients c are eliminated, which leaves a problem in A alone (Gol
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Matrix, Vector
 from surrogate.methods.ridge.finite_differences import Differences
@@ -115,16 +116,14 @@ class _DirectionRegression:
     """The regression on J alone, whose factorisation is most of the work with many inputs."""
 
     def __init__(self, jacobian: Matrix, variance: float, dimension: int) -> None:
-        from scipy.linalg import cholesky, lapack
-
         self.jacobian, self.variance = jacobian, variance
         hessian = jacobian.T @ jacobian
         size = len(hessian)
         damping = variance * dimension + ROUNDING * np.trace(hessian)
         hessian.flat[:: size + 1] += damping
-        factor = cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
+        factor = scipy.linalg.cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
         self.log_determinant = 2 * np.log(np.diag(factor)).sum() - size * np.log(damping)
-        self.inverse: Matrix = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+        self.inverse: Matrix = scipy.linalg.lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
         self.freedom = size - damping * np.einsum("ij,ij->", self.inverse, self.inverse)
 
     def cost(self, variance: float) -> float:

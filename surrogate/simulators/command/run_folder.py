@@ -12,6 +12,7 @@ from surrogate.simulators.base import UnreachableError
 from surrogate.simulators.command.result_files import STDERR, STDOUT
 from surrogate.simulators.command.result_lines import COMPLAINT
 from surrogate.simulators.command.templates import Template
+from surrogate.simulators.data_files import stamp_of
 from surrogate.simulators.source import file_digest
 
 INPUTS = "inputs.json"
@@ -73,14 +74,14 @@ class Watched:
     """The user's files as they were when the build began. Runs must all see the same ones."""
 
     def __init__(self, paths: Collection[Path]) -> None:
-        self._stamps = {path: _stamp(path) for path in paths if path.is_file()}
+        self._stamps = {path: stamp_of(path) for path in paths if path.is_file()}
         self.digests = {path: file_digest(path) for path in paths}
 
     def check(self) -> None:
         for path, stamp in self._stamps.items():
             if not path.exists():
                 raise UnreachableError(f"{path} is not there. Workers must share its file system.")
-            if (now := _stamp(path)) != stamp and file_digest(path) != self.digests[path]:
+            if (now := stamp_of(path)) != stamp and file_digest(path) != self.digests[path]:
                 raise UnreachableError(f"{path} has changed since the build began. Undo that.")
             self._stamps[path] = now
 
@@ -135,8 +136,3 @@ def _copy(original: Path, copy: Path) -> None:
     else:
         shutil.copyfile(original, copy)
         copy.chmod(stat.S_IMODE(original.stat().st_mode) | stat.S_IWUSR)
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns

@@ -9,7 +9,7 @@ from benchmarks.harness import QUIET
 from benchmarks.ridge_problems import Problem, cube
 from surrogate.contracts.model import FitContext, Observations
 from surrogate.inputs import Inputs
-from surrogate.methods.ridge.posterior import DirectionPosterior
+from surrogate.methods.ridge.posterior import direction_posterior
 from surrogate.methods.ridge.spline import SplineRidge
 
 
@@ -29,7 +29,7 @@ def spline_fit(problem):
 
 def test_a_turn_of_a_plane_has_the_covariance_of_the_other_inputs():
     inputs = Inputs.of({"x": sg.Normal(0, 1, size=5)})
-    turn = DirectionPosterior(
+    turn = direction_posterior(
         inputs, inputs.scaling, np.eye(5)[:1], lambda u: np.full_like(u, 3), np.array([[0.04]])
     )
     x = inputs.sample(6, np.random.default_rng(0))
@@ -40,7 +40,7 @@ def test_a_turn_of_a_plane_has_the_covariance_of_the_other_inputs():
 
 def test_a_turn_is_uncorrelated_with_the_ridge_when_inputs_are_correlated():
     inputs = Inputs.of(dict.fromkeys("abc", sg.Normal(0, 1)), correlation={("a", "b"): 0.7})
-    turn = DirectionPosterior(inputs, inputs.scaling, np.eye(3)[:1], np.ones_like, np.eye(1))
+    turn = direction_posterior(inputs, inputs.scaling, np.eye(3)[:1], np.ones_like, np.eye(1))
     x = inputs.sample(20_000, np.random.default_rng(0))
     paths = turn.sample_paths(5, np.random.default_rng(1))(x)
     assert np.abs(x[:, 0] @ paths / len(x)).max() < 0.04

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import scipy
 
 from surrogate.arrays import Matrix
 from surrogate.contracts.design import Batch, StudyState
@@ -41,8 +42,6 @@ def _maximin_points(
     They reach into the tails, where a link fitted to random points makes most of its error. Across
     the directions they are random, so they also show any part that is not a ridge.
     """
-    from scipy.spatial import KDTree
-
     drawn = draw(state, POOL + 2 * count, rng)
     z = scaling(drawn)
     along = z @ directions.T
@@ -65,11 +64,11 @@ def _maximin_points(
     # A front or a peak needs closer runs, and shows as a steep slope between the nearest two.
     apart = state.runs.done & (Role.LINK.among(state.runs.tag) | (state.runs.weight > 0))
     if apart.sum() > 2 and (sd := np.std(state.values[apart])) > 0:
-        distances, nearest = KDTree(made[apart]).query(u, k=2)
+        distances, nearest = scipy.spatial.KDTree(made[apart]).query(u, k=2)
         rise = np.abs(np.diff(state.values[apart][nearest])[:, 0]) / sd
         worth *= np.sqrt(1 + np.minimum(rise / (distances.sum(axis=1) + 0.02), 8))
 
-    gap = KDTree(made).query(u)[0]
+    gap = scipy.spatial.KDTree(made).query(u)[0]
     chosen = []
     for _ in range(count):
         chosen.append(np.argmax(gap * worth))
