@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import time
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -122,12 +123,11 @@ class Footprint:
                 self._move_in()
             for path in [path for path, use in self._uses.items() if use.appended]:
                 trial.copy_log(path)
-        decks = [self._files.content(use.place) for use in self._uses.values() if use.written]
-        piped = getattr(process, "stdin", None) and time.time()  # which no other run will share
-        given = repr([words, folder, decks, piped, *map(os.getenv, self.variables)])
-        given = given.replace(str(self._mirror.root), "") if self._mirror else given
-        before = self._programs[-1][1] if self._programs else ""
-        self._programs.append((time.time(), digest(before + given)))
+        before = [given for _, given in self._programs[-1:]]
+        given = repr([before, words, folder, *map(os.getenv, self.variables)])
+        if getattr(process, "stdin", None) or any(use.written for use in self._uses.values()):
+            given = uuid.uuid4().hex  # it may be fed this run's inputs
+        self._programs.append((time.time(), digest(given)))
 
     def look_around(self) -> None:
         """Now and then, from another thread."""

@@ -206,7 +206,7 @@ class Mirror:
                     sound[path] = goal
                 else:
                     shutil.rmtree(twin)
-            elif entry == (*goal[:2], (status.st_size, status.st_mtime_ns)):
+            elif entry == goal._replace(stamp=(status.st_size, status.st_mtime_ns)):
                 sound[path] = entry
                 if status.st_atime_ns and entry.kind != _NEIGHBOUR:
                     os.utime(twin, ns=(0, status.st_mtime_ns), follow_symlinks=False)
