@@ -44,7 +44,7 @@ def read(tmp_path):
         "2\ntime v\n0 1.5\n2 -2500\n",
         "2 2\ntime,v\n0,1.5\n2,-2500\n",
         "Step of the solver\n10 20 30\ntime\tv\n0\t1.5\n2\t-2500\n",
-        "2D flow\n# time v\n0,1.5\n2,-2500\n",
+        "2D flow past a wall\n# time v\n0,1.5\n2,-2500\n",
         "Run on 2024-01-05 at 12:30\ntime v\n0, 1.5\n2, -2500\n",
         "time | v\n0 1.5\n2 -2500\n",
         "time v\n[s] [V]\n0 1.5\n2 -2500\n",
