@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
@@ -23,6 +24,11 @@ _NO_STUDYS_SEED = 0x9E3779B97F4A7C15
 
 def map_here(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     return [function(item) for item in items]
+
+
+def normal_score(level: float) -> float:
+    """The standard deviations to either side of its mean that hold this share of a normal."""
+    return NormalDist().inv_cdf(0.5 + level / 2)
 
 
 class Excluded(Protocol):
@@ -143,6 +149,14 @@ class FittedModel(Saved, ABC):
     def standard_error(self, x: Matrix) -> Vector:
         """(n,) the noise-free truth is within 1.96 of these of the prediction at 95% of points."""
         return np.hypot(self.unpenalised_error(x), self.extrapolation_penalty)
+
+    def interval(self, x: Matrix, level: float) -> tuple[Vector, Vector]:
+        """Bounds (n,) that hold the noise-free truth at a share `level` of points.
+
+        A model that knows its output to be skewed lets them lean, with the prediction between.
+        """
+        values, reach = self.predict(x), normal_score(level) * self.standard_error(x)
+        return values - reach, values + reach
 
     @abstractmethod
     def predict(self, x: Matrix) -> Vector:

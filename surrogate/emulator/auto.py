@@ -56,6 +56,9 @@ class FittedAuto(FittedModel):
     def unpenalised_error(self, x: Matrix) -> Vector:
         return self.chosen.unpenalised_error(x)
 
+    def interval(self, x: Matrix, level: float) -> tuple[Vector, Vector]:
+        return self.chosen.interval(x, level)
+
     def posterior(self, inputs: Inputs, points: Matrix) -> Posterior:
         return self.chosen.posterior(inputs, points)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrogate.arrays import Array, Integers, Matrix, Vector
-from surrogate.contracts.model import FittedModel
+from surrogate.contracts.model import FittedModel, normal_score
 from surrogate.emulator.constant import ROUNDING, FittedConstant
 from surrogate.emulator.failures import FailureRegion
 from surrogate.inputs import Inputs
@@ -90,6 +90,19 @@ class FittedOutput(Saved):
         variance = scores**2 @ self.basis**2
         variance += self.lost
         return np.sqrt(variance, out=variance).reshape(len(x), *self.shape)
+
+    def interval(self, x: Matrix, level: float) -> tuple[Array, Array]:
+        """Bounds (n, *shape). To each side, the components' reaches add in quadrature."""
+        if not self.shape:
+            return self.components[0].interval(x, level)
+        scores = [component.predict(x) for component in self.components]
+        ends = np.array([component.interval(x, level) for component in self.components])
+        down, up = (ends.transpose(1, 2, 0) - np.transpose(scores)) ** 2
+        squares = np.vstack([np.maximum(self.basis, 0), np.minimum(self.basis, 0)]) ** 2
+        values, lost = self._combined(scores), normal_score(level) ** 2 * self.lost
+        below = np.sqrt(np.hstack([down, up]) @ squares + lost).reshape(values.shape)
+        above = np.sqrt(np.hstack([up, down]) @ squares + lost).reshape(values.shape)
+        return values - below, values + above
 
     def misses(self, x: Matrix, values: Array) -> tuple[Matrix, Matrix]:
         """How far runs are from the predictions, and the standard deviation expected of that.

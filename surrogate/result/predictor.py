@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 from surrogate.analysis.region import BoundedSurrogate
@@ -49,8 +48,7 @@ class Predictor:
         self, points: Any, level: float = 0.95, output: str | None = None
     ) -> tuple[Array, Array]:
         """Bounds that hold the noise-free simulator's value at a share `level` of points."""
-        fitted, x = self._output(output), self._checked(points)
-        return _interval(fitted, x, fitted.predict(x), level)
+        return _interval(self._output(output), self._checked(points), level)
 
     def estimates(
         self, points: Any, outputs: Iterable[str], level: float | None
@@ -59,9 +57,8 @@ class Predictor:
         chosen, x = {name: self._output(name) for name in outputs}, self._checked(points)
         estimates: dict[str, tuple[Array, ...]] = {}
         for name, fitted in chosen.items():
-            values = fitted.predict(x)
-            ends = () if level is None else _interval(fitted, x, values, level)
-            estimates[name] = (values, *ends)
+            ends = () if level is None else _interval(fitted, x, level)
+            estimates[name] = (fitted.predict(x), *ends)
         return estimates
 
     def gradient(self, points: Any, output: str | None = None) -> Array:
@@ -93,11 +90,10 @@ class Predictor:
         return self.surrogate.outputs[self._name(output)]
 
 
-def _interval(fitted: FittedOutput, x: Matrix, values: Array, level: float) -> tuple[Array, Array]:
+def _interval(fitted: FittedOutput, x: Matrix, level: float) -> tuple[Array, Array]:
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level}.")
-    half_width = NormalDist().inv_cdf(0.5 + level / 2) * fitted.standard_error(x)
-    return values - half_width, values + half_width
+    return fitted.interval(x, level)
 
 
 def _warn(flagged: Mask, where: str) -> None:
