@@ -7,20 +7,18 @@ Measurements are added to benchmarks/results/fewest_runs.csv, and those already 
 """
 
 import argparse
-import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import surrogate as sg
-from benchmarks.problems import CORE, PROBLEMS, TUNING, UNTOUCHED, Array, Problem, relative_error
-from benchmarks.run_peers import PEERS
+from benchmarks.peers import PEERS
+from benchmarks.problems import CORE, PROBLEMS, TUNING, UNTOUCHED, Problem, relative_error
+from benchmarks.scoring import SOLVED, Row, geometric_mean, measure_build, ratios
 
 RESULTS = Path(__file__).parent / "results" / "fewest_runs.csv"
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "fewest-runs.png"
@@ -28,9 +26,8 @@ KEYS = ["problem", "tool", "noise", "batch", "seed", "runs"]
 COLUMNS = [*KEYS, "error", "claimed", "coverage", "seconds"]
 SETS = {"core": CORE, "tuning": TUNING, "untouched": UNTOUCHED}
 OURS = "surrogate"
-SOLVED = 1e-4  # errors below this are not compared
-LARGEST_RATIO = 8
-Row = dict[str, Any]
+SIZES = (32, 64, 128, 256, 512)
+TOOLS = list(PEERS)[:5]  # the others came later, and have run only on real simulators
 
 
 def with_noise(problem: Problem, share: float, seed: int) -> Problem:
@@ -39,38 +36,11 @@ def with_noise(problem: Problem, share: float, seed: int) -> Problem:
     return replace(problem, function=lambda x: problem.function(x) + rng.normal(0, sd, len(x)))
 
 
-def measure_ours(problem: Problem, budget: int, noise: float, batch: int, seed: int) -> Row:
-    simulator = with_noise(problem, noise, seed).simulator
-    start = time.process_time()
-    result = sg.build(
-        lambda **point: simulator(**point),
-        inputs=problem.inputs,
-        budget=budget,
-        batch=batch,
-        seed=seed,
-        executor="inline",
-        store=False,
-        progress=False,
-    )
-    seconds = time.process_time() - start
-    points, truth = problem.test_set()
-    if result.stop_reason == "interrupted":
-        raise SystemExit("Interrupted.")
-    low, high = result.interval(points)
-    return {
-        "runs": budget,
-        "error": relative_error(result.predict(points), truth),
-        "claimed": result.error,
-        "coverage": np.mean((low <= truth) & (truth <= high)),
-        "seconds": seconds,
-    }
-
-
 def measure_peer(problem: Problem, tool: str, noise: float, seed: int) -> Iterator[Row]:
     """A peer that is far behind the others at 256 runs is not run at 512."""
     points, truth = problem.test_set()
     known = recorded().query("problem == @problem.name and noise == @noise and tool != @OURS")
-    for runs, predict in PEERS[tool](with_noise(problem, noise, seed), seed):
+    for runs, predict in PEERS[tool](with_noise(problem, noise, seed), SIZES, seed):
         error = relative_error(predict(points), truth)
         yield {"runs": runs, "error": error}
         if runs == 256 and error > 1.5 * known[known.runs == 256].error.min():
@@ -92,32 +62,12 @@ def record(rows: list[Row]) -> None:
     )
 
 
-def best_peer(table: pd.DataFrame) -> tuple[Array, Array]:
-    """Runs and least median error, never rising, extended by one doubling along the last slope."""
-    medians = table[table.tool != OURS].groupby(["runs", "tool"]).error.median()
-    best = medians.groupby("runs").min().cummin()
-    runs, errors = best.index.to_numpy(float), best.to_numpy()
-    beyond = errors[-1] * np.sqrt(errors[-1] / errors[-3])
-    return np.append(runs, 2 * runs[-1]), np.append(errors, beyond)
-
-
-def ratios(table: pd.DataFrame) -> pd.Series:
-    """For one problem and each budget, the best peer's runs at our median error, over ours."""
-    runs, errors = best_peer(table)
-    ours = table[table.tool == OURS].groupby("runs").error.median()
-    needed = np.exp(np.interp(-np.log(ours), -np.log(errors), np.log(runs)))
-    ratio = pd.Series(np.minimum(needed / ours.index, LARGEST_RATIO), ours.index)
-    return ratio[np.interp(ours.index, runs, errors) >= SOLVED]
-
-
 def summarise(title: str, table: pd.DataFrame) -> None:
     ours = table[table.tool == OURS]
     if ours.empty:
         return
-    cells = pd.DataFrame(
-        {name: ratios(table[table.problem == name]) for name in ours.problem.unique()}
-    ).T
-    overall = np.exp(np.log(cells).mean(axis=1)).dropna()
+    cells = ratios(ours, table[table.tool != OURS])
+    overall = geometric_mean(cells.T).dropna()
     errors = ours.groupby(["problem", "runs"]).error.median().unstack()
     print(f"\n{title}\n\n| Problem | Inputs | {' | '.join(map(str, errors))} | Ratio |")
     print("|---" * (3 + errors.shape[1]) + "|")
@@ -126,9 +76,9 @@ def summarise(title: str, table: pd.DataFrame) -> None:
         print(f"| {name} | {len(PROBLEMS[name].inputs)} | {shown} | {ratio:.1f} |")
     judged = ours[ours.error > SOLVED]
     claim = judged.claimed / judged.error
-    by_budget = np.exp(np.log(cells).mean()).round(2).to_dict()
+    by_budget = geometric_mean(cells).round(2).to_dict()
     print(
-        f"\nScore {np.exp(np.log(overall).mean()):.2f}, worst {overall.min():.2f}, by budget "
+        f"\nScore {geometric_mean(overall):.2f}, worst {overall.min():.2f}, by budget "
         f"{by_budget}. Of {len(claim)} claims, {claim.between(0.5, 2).mean():.0%} within a factor "
         f"of 2 and {(claim < 0.5).mean():.0%} under half. Coverage {judged.coverage.mean():.1%}, "
         f"from 90 to 99% in {judged.coverage.between(0.9, 0.99).mean():.0%} of builds."
@@ -139,7 +89,7 @@ def plot(table: pd.DataFrame) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(13, 10), layout="constrained")
-    colours = {tool: f"C{i}" for i, tool in enumerate(PEERS)} | {OURS: "black"}
+    colours = {tool: f"C{i}" for i, tool in enumerate(TOOLS)} | {OURS: "black"}
     for axes, problem in zip(figure.subplots(4, 5).flat, CORE + UNTOUCHED, strict=True):
         for tool, colour in colours.items():
             rows = table[(table.problem == problem.name) & (table.tool == tool)]
@@ -171,7 +121,7 @@ def main() -> None:
     parser.add_argument("--budgets", nargs="+", type=int, default=[64, 128, 256])
     parser.add_argument("--noise", type=float, default=0.0)
     parser.add_argument("--batch", type=int, default=8)
-    parser.add_argument("--tools", nargs="+", default=list(PEERS))
+    parser.add_argument("--tools", nargs="+", default=TOOLS)
     options = parser.parse_args()
     if options.task == "report":
         return report()
@@ -188,7 +138,8 @@ def main() -> None:
             if not is_recorded(
                 cell := key | {"tool": OURS, "batch": options.batch, "runs": budget}
             ):
-                record([cell | measure_ours(problem, budget, options.noise, options.batch, seed)])
+                simulator = with_noise(problem, options.noise, seed).simulator
+                record([cell | measure_build(problem, simulator, budget, options.batch, seed)])
 
 
 if __name__ == "__main__":

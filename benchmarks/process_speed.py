@@ -13,8 +13,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 
 import surrogate as sg
 from benchmarks.harness import QUIET, least_time, run_parts, timed
+from benchmarks.peers import kriging, scikit_kernel, sobol_points, standardiser
 from benchmarks.problems import HIDDEN, PROBLEMS, Problem, relative_error
-from benchmarks.run_peers import kriging, scikit_kernel, sobol_points, standardiser
 
 CASES = [
     ("Franke1", 100),

@@ -52,4 +52,5 @@ TUNING = [
     stepped_beam,
     suspension,
 ]
+SETS = {"tuning": TUNING, "frozen": FROZEN}
 PROBLEMS = {each.name: each for each in TUNING + FROZEN}
