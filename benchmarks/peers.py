@@ -56,7 +56,7 @@ def scikit_learn(
     adaptive: bool = False,
     log: bool = False,
 ) -> Curve:
-    """The likelier of a fresh and a warm fit, and at the largest size only the warm one.
+    """The likelier of a fresh and a warm fit. At the largest size, a sound warm one is enough.
 
     `adaptive` adds the points of largest variance. `log` fits the logarithm of the output, and
     ends where a run is not positive.
@@ -74,13 +74,18 @@ def scikit_learn(
             rows, y = list(range(n)), values[:n]
         if log and y.min() <= 0:
             return
-        fits = [
-            _regressor(start, scale(pool[rows]), np.log(y) if log else y)
-            for start in ([kernel, fresh] if sizes[0] < n < sizes[-1] else [kernel])
-        ]
+        runs = scale(pool[rows]), np.log(y) if log else y
+        fits = [_regressor(kernel, *runs)]
+        if sizes[0] < n and (n < sizes[-1] or _finds_only_noise(fits[0], n)):
+            fits.append(_regressor(fresh, *runs))
         best = max(fits, key=lambda fit: fit.log_marginal_likelihood_value_)
         kernel = best.kernel_
         yield n, lambda points, best=best: undo(best.predict(scale(points)))
+
+
+def _finds_only_noise(fit: Any, count: int) -> bool:
+    """A warm start can end here when a new run shows the first kink."""
+    return fit.log_marginal_likelihood_value_ < 1 - count * stats.norm.entropy()
 
 
 def _regressor(kernel: Any, points: Array, values: Array, alpha: float = 1e-10) -> Any:
