@@ -8,15 +8,14 @@ The first term is exact. The second needs one sample for all the inputs together
 needs pick-freeze sampling, whose error shrinks with r. A poor h costs time but adds no bias.
 """
 
-import heapq
-import math
+from itertools import pairwise
 
 import numpy as np
 
 from surrogate.analysis.expansion import ChaosExpansion
 from surrogate.analysis.pick_freeze import Group, PickFreeze
 from surrogate.analysis.response import BLOCKS, Response, sobol_engine
-from surrogate.arrays import Array, Mask, Matrix, Vector
+from surrogate.arrays import Array, Mask, Matrix
 from surrogate.methods.polynomial.basis import Basis
 from surrogate.methods.polynomial.orthogonal import Family, orthonormal_family
 
@@ -99,21 +98,16 @@ def _likely_terms(response: Response, x: Matrix) -> Basis:
     made = {key: _family(response, column) for key, column in marginals.items()}
     families = tuple(made[id(inputs.marginals[column])] for column in columns)
     basis = Basis(columns, families, np.zeros((1, 1), dtype=np.int64))
-    entry: Vector = 1.5 - np.log(steepness[columns] / steepness.max()) / 2
-    costs = entry[basis.owner[1:]] + basis.factor_degrees[1:]
-    factors, owner = (1 + np.argsort(costs)).tolist(), basis.owner.tolist()
-    ranked = [*np.sort(costs).tolist(), math.inf]
-
-    # Sets of ranks, cheapest first. Each arises once: its last rank moves on, or gains the next.
-    terms, queue = [[0]], [(ranked[0], [0])]
-    while len(terms) < MOST_TERMS and queue[0][0] < math.inf:
-        cost, (*others, last) = heapq.heappop(queue)
-        heapq.heappush(queue, (cost - ranked[last] + ranked[last + 1], [*others, last + 1]))
-        if all(owner[factors[rank]] != owner[factors[last]] for rank in others):
-            terms.append([factors[rank] for rank in (*others, last)])
-            heapq.heappush(queue, (cost + ranked[last + 1], [*others, last, last + 1]))
-    width = max(map(len, terms))
-    return basis.with_terms(np.array([term + [0] * (width - len(term)) for term in terms]))
+    entry = 1.5 - np.log(steepness[columns] / steepness.max()) / 2
+    costs, terms = np.zeros(1), np.zeros((1, 0), dtype=np.int64)
+    for family, (start, stop) in enumerate(pairwise(basis.starts)):
+        # The cheapest terms so far, each without this input or with one of its factors.
+        factors = np.append(0, np.arange(start, stop))
+        joined = np.add.outer(np.append(0, entry[family] + families[family].degrees), costs)
+        cheapest = np.argsort(joined, axis=None, kind="stable")[:MOST_TERMS]
+        added, kept = np.unravel_index(cheapest, joined.shape)
+        costs, terms = joined[added, kept], np.column_stack([terms[kept], factors[added]])
+    return basis.with_terms(terms)
 
 
 def _family(response: Response, column: int) -> Family:

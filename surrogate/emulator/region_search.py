@@ -9,6 +9,7 @@ that are scattered reach a gain of g with a chance of about exp(-g), however har
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, gammaln
@@ -39,10 +40,10 @@ class Side(Saved):
         return _products(features, self.terms) @ self.weights > self.level
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     sides: tuple[Side, ...]
     gain: float
+    is_pure: bool
 
 
 def within(sides: tuple[Side, ...], features: Matrix) -> Mask:
@@ -72,11 +73,9 @@ def _best_of_each_kind(features: Matrix, marked: Mask) -> list[Piece]:
     if _log_choose(len(marked), int(marked.sum())) <= LEAST_GAIN:
         return []
     search = _PieceSearch(features, marked)
-    best = [
-        max(kind, key=lambda piece: piece.gain, default=None)
-        for kind in (search.boxes(), search.quadrics())
-    ]
-    return [piece for piece in best if piece and piece.gain > LEAST_GAIN]
+    kinds = search.boxes(), search.quadrics()
+    good = ([each for each in kind if each.is_pure and each.gain > LEAST_GAIN] for kind in kinds)
+    return [max(pieces, key=lambda piece: piece.gain) for pieces in good if pieces]
 
 
 class _PieceSearch:
@@ -98,10 +97,8 @@ class _PieceSearch:
                 old = sides.pop(0)
                 sides.append(self._next_side(sides, old.terms[0, :1]) or old)
             inside = within(tuple(sides), self.features)
-            choices = _log_choose(2 * count, len(sides))
-            gain = self._gain(inside, len(sides), choices)
-            if self.marked[inside].mean() >= PURITY:
-                yield Piece(tuple(sides), gain)
+            gain = self._gain(inside, len(sides), _log_choose(2 * count, len(sides)))
+            yield Piece(tuple(sides), gain, bool(self.marked[inside].mean() >= PURITY))
             if self.marked[inside].all():
                 return
             best, setbacks = max(best, gain), setbacks + (gain <= best)
@@ -118,13 +115,11 @@ class _PieceSearch:
                 pull[chosen] = -1
                 chosen.append(int(pull.argmax()))
                 terms = [(j, ONE) for j in chosen] + [(j, j) for j in chosen if curved]
-                choices = _log_choose(count, len(chosen))
-                piece, pure, residual = self._quadric(terms, choices)
+                piece, residual = self._quadric(terms)
                 if len(chosen) > 1:  # in one feature, a box says the same more plainly
-                    yield from [piece] * pure
+                    yield piece
                 if curved and 1 < len(chosen) <= MOST_TURNED:
-                    turned, pure, _ = self._quadric([*terms, *combinations(chosen, 2)], choices)
-                    yield from [turned] * pure
+                    yield self._quadric([*terms, *combinations(chosen, 2)])[0]
                 best, setbacks = max(best, piece.gain), (setbacks + 1) * (piece.gain <= best)
             if count > 2:
                 yield from self._dense(curved)
@@ -135,11 +130,10 @@ class _PieceSearch:
         ranked = np.argsort(-self._pull(self.marked - self.marked.mean(), curved))[:MOST_DENSE]
         for chosen in (ranked, ranked[: len(ranked) // 2])[: 1 + (count > MOST_CURVED)]:
             plane, squares = [(j, ONE) for j in chosen], [(j, j) for j in chosen]
+            tied = curved * len(chosen)
             for terms in (plane + squares, squares) if curved else (plane,):
-                if len(terms) - curved * len(chosen) < self.points / 2:
-                    tied = curved * len(chosen)
-                    piece, pure, _ = self._quadric(terms, _log_choose(count, len(chosen)), tied)
-                    yield from [piece] * pure
+                if len(terms) - tied < self.points / 2:
+                    yield self._quadric(terms, tied)[0]
 
     def _pull(self, residual: Vector, curved: bool) -> Vector:
         """The score statistic of each feature against `residual`."""
@@ -148,13 +142,9 @@ class _PieceSearch:
             pull += ((residual - residual.mean()) @ columns) ** 2 / (columns.var(axis=0) + 1e-12)
         return pull
 
-    def _quadric(
-        self, terms: list[tuple[int, int]], choices: float, tied: int = 0
-    ) -> tuple[Piece, bool, Vector]:
-        """A logistic fit, whether it is pure enough, and its residuals.
-
-        The last `tied` terms share one weight.
-        """
+    def _quadric(self, terms: list[tuple[int, int]], tied: int = 0) -> tuple[Piece, Vector]:
+        """A logistic fit, in which the last `tied` terms share one weight, and its residuals."""
+        choices = _log_choose(self.features.shape[1], len({first for first, _ in terms}))
         products = _products(self.features, np.array(terms))
         free = len(terms) - tied
         columns = np.column_stack(
@@ -162,8 +152,7 @@ class _PieceSearch:
         )
         columns -= columns.mean(axis=0)
         counted = np.ones(self.points, dtype=bool)
-        side = Side(np.array(terms), np.zeros(len(terms)), 0.0)  # holds nowhere
-        gain, pure, residual = -np.inf, False, self.marked.astype(float)
+        piece, residual = Piece((), -np.inf, False), self.marked.astype(float)
         for _ in range(3):
             fitted = _logistic(columns[counted], self.marked[counted])
             weights = np.append(fitted[1 : free + 1], np.repeat(fitted[-1], tied))
@@ -171,16 +160,16 @@ class _PieceSearch:
             if (cut := self._cut(score[:, None], self.marked)) is None:
                 break
             inside = score > cut[1]
-            if (found := self._gain(inside, columns.shape[1], choices + PLAINNESS)) <= gain:
+            if (gain := self._gain(inside, columns.shape[1], choices + PLAINNESS)) <= piece.gain:
                 break
-            gain, side = found, Side(np.array(terms), weights, cut[1])
-            pure = bool(self.marked[inside].mean() >= PURITY)
+            side = Side(np.array(terms), weights, cut[1])
+            piece = Piece((side,), gain, bool(self.marked[inside].mean() >= PURITY))
             residual = counted * (self.marked - expit(fitted[0] + columns @ fitted[1:]))
             # Marks outside may be scattered ones, or another piece's: they only blur this one.
             counted = inside | ~self.marked
             if counted.all() or gain < -LEAST_GAIN:
                 break
-        return Piece((side,), gain), pure, residual
+        return piece, residual
 
     def _next_side(self, sides: list[Side], among: Integers) -> Side | None:
         inside = within(tuple(sides), self.features)

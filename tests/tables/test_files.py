@@ -63,6 +63,8 @@ def rows_in(name, inputs=INPUTS, **options):
         "Beam runs, March\n\nlength,1.5\nY\tLoad \tLENGTH\n-0.5\t1200\t1.25\n3\t950.5\t1.5\n",
         "Runs,2,\nAuthor,me,\nin,in,out\nlength,load,y\nm,N,mm\n1.25,1200,-0.5\n1.5,950.5,3\n",
         "length (m), load [N], y (mm)\n1.25, 1200, -0.5\n1.5, 950.5, 3\n",
+        "length load y\n1.25, 1200, -0.5\n1.5, 950.5, 3\n",
+        "2 3\nlength (m)  load [N]  y (mm)\n1.25\t1200\t-0.5\n1.5\t950.5\t3\n",
         "# length load y\n 1.25D+00  1.2E3 -.5\n# a note, of mine\n 1.5\t950.5   3.\n",
         ",,2024\nlength,load,y\n1.25,1200,-0.5\n1.5,950.5,3\n",
         "length load y\n1,25 1200 -0,5\n1,5 950,5 3,0\n",

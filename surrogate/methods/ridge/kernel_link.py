@@ -40,14 +40,11 @@ class RadialBasis:
 
         `weights` is (m,), or (n, m) for a different sum at each point.
         """
-        if self.kernel == "gaussian":
-            pull = values * weights  # -2 dk/ds, times the weight
-        elif self.kernel == "multiquadric":
-            pull = values * weights
-            pull *= values
-            pull *= values
-        else:
-            pull = values * weights / (1 + np.sqrt(np.abs(self._arguments(u))))
+        pull = values * weights  # to become -2 dk/ds times the weight, as it is for a Gaussian
+        if self.kernel == "multiquadric":
+            pull *= np.square(values)
+        elif self.kernel == "matern":
+            pull /= 1 + np.sqrt(np.abs(self._arguments(u)))
         sums = pull.dot(self._centres_and_one)
         return np.asarray(sums[:, :-1] - sums[:, -1:] * u)
 

@@ -30,6 +30,7 @@ from surrogate.methods.ridge.model import MOST_FOUND_RANK, link_points
 
 PROBES = 4  # a direction a third as strong as the first escapes one probe in six
 STRONG = 0.05  # a probe, over the first gradient, that earns another gradient at once
+NO_RIDGE = 0.3  # probes this large, after the last gradient, make its directions useless
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +43,6 @@ class ActiveSubspace:
     scaling: Scaling
     directions: Matrix
     left: float
-
-    @property
-    def useful(self) -> bool:
-        return self.left < 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +138,7 @@ class GradientSurvey(StencilReadings):
         room = count < (rank or MOST_FOUND_RANK)
         if wanted and room and steepest is not None and self._can_afford(count + 1):
             return self._gradient_runs(steepest)
-        return ActiveSubspace(scaling, directions, left)
+        return ActiveSubspace(scaling, directions, left) if left < NO_RIDGE else None
 
     def _more_probes(
         self, count: int, taken: list[int], known: Matrix, scaling: Scaling, stage: int

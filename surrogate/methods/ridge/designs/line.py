@@ -46,7 +46,7 @@ class RidgeLine(Design):
         found = GradientSurvey(state, rng).next()
         if isinstance(found, Batch):
             return found
-        if found is None or not found.useful:
+        if found is None:
             return scattered(state, min(count, state.remaining), rng)
         if len(found.directions) > 1 or found.left > 0.08:
             return link_batch(state, found, count, rng)

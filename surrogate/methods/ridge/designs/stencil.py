@@ -55,9 +55,7 @@ class Stencil(Design):
         found = GradientSurvey(state, rng).next()
         if isinstance(found, Batch):
             return found
-        if found is None or not found.useful:
-            return scattered(state, count, rng)
-        return link_batch(state, found, count, rng)
+        return link_batch(state, found, count, rng) if found else scattered(state, count, rng)
 
 
 def ridge_for(model: Model) -> Model:
