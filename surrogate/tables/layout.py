@@ -63,7 +63,9 @@ def cut_to_fit(line: str, width: int) -> list[str]:
     """The `width` names in a header that lacks its rows' separator, or none. Names such as
     "max stress" or "load (kN)" stay whole where that fits."""
     ways = [r"\s{2,}|\t"] * (width > 1) + [r"(?<!\s)\s++(?![(\[])"]
-    cuts = (re.split(way, line.strip()) for way in ways)
+    cuts = [re.split(way, line.strip()) for way in ways]
+    if not re.sub(r'"[^"]*"|[\s,;|]', "", line):
+        cuts = [line.split('"')[1::2]]
     return next((names for names in cuts if len(names) == width and not has_number(names)), [])
 
 
@@ -116,8 +118,8 @@ def table_from_rows(
         example = ",".join(list(expected)[:3]) or "length,load,y"
         raise InputError(f"{place} needs a row of column names above its numbers, like {example}.")
     number, names = top[at][0], _names(header, separator)
-    if separator and len(names) == 1:
-        names = cut_to_fit(names[0], width_of(top)) or names
+    if separator and len(names) == 1 < width_of(top):
+        names = cut_to_fit(re.sub('[,;|"]', "  ", names[0]), width_of(top)) or names
     check_limit(place, len(names), limits.MOST_HEADINGS, "columns", limits.USE_ARRAYS)
 
     units, notes = [""] * len(names), []

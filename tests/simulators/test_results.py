@@ -47,6 +47,7 @@ def read(tmp_path):
         "2D flow past a wall\n# time v\n0,1.5\n2,-2500\n",
         "Run on 2024-01-05 at 12:30\ntime v\n0, 1.5\n2, -2500\n",
         "time | v\n0 1.5\n2 -2500\n",
+        '"time"  "v"\n0\t1.5\n2\t-2500\n',
         "time v\n[s] [V]\n0 1.5\n2 -2500\n",
         "time,v\ns,V\n0,1.5\n2,-2500\n",
         "| time | v |\n|---|---|\n| 0 | 1.5 |\n| 2 | -2500 |\n",
@@ -163,7 +164,8 @@ def test_numbers_with_no_names(read):
     assert read(" 0.15-102\n") == {"y": 0.15e-102}
     assert read("Starting the solver\n3\n") == {"y": 3}
     assert read("1\n2\n") == read("1 2\n") == read("[1, 2]") == {"y": [1, 2]}
-    assert read("1 2\n3 4\n", columns=["t", "v"]) == {"v": [2, 4], "@t": [1, 3]}
+    for title in ("", "2\n# time volts\n[s] [V]\n", "2\nmany more names\n"):
+        assert read(f"{title}1 2\n3 4\n", columns=["t", "v"]) == {"v": [2, 4], "@t": [1, 3]}
 
 
 @pytest.mark.parametrize(

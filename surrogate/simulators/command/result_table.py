@@ -41,6 +41,7 @@ TOP_ROWS = 12  # of numbers, which show the table's layout
 TOP_LINES = 100_000  # the numbers start within these
 _REMARK = re.compile(r"\s*(?:#+(?![A-Z/0]+[!?]?(?:[,;\t]|$))|%+|!+|//|;+ \w+ [^;]*$)")
 _RULE = re.compile(r"[-=+_|,;:\s\"`\x1a]*")
+_UNITS = re.compile(r"(?:\s*[(\[](?![-+.\d]+[\s)\]])[^()\[\]]*[)\]]\s*)+")
 _IF_SPARE = " If it is not an output, list those that are under outputs."
 
 
@@ -104,6 +105,8 @@ def _layout(
     if not width:
         raise UnusableResultError(f"it has no row of numbers, and ends {lines[-1][:80]!r}.")
     headers = list(_as_headers(lines, separator, width, must_fit=not given))
+    if given:  # then a line of units will do for a header
+        headers = [(n, given if _UNITS.fullmatch("".join(row)) else row) for n, row in headers]
     names, at, start, _ = header_of(headers, (), printed=True)
     end = start  # of the header. Where that may be no header, the numbers may start further down.
     while (given or not names or width == 1) and start < len(rows) - 1:
