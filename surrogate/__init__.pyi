@@ -6,6 +6,7 @@ from .errors import ExtrapolationWarning as ExtrapolationWarning
 from .errors import InputError as InputError
 from .errors import SurrogateError as SurrogateError
 from .execution.slurm import Slurm as Slurm
+from .goals.probability.goal import Probability as Probability
 from .inputs import Choice as Choice
 from .inputs import LogNormal as LogNormal
 from .inputs import LogUniform as LogUniform

@@ -1,22 +1,24 @@
 """Quantiles of an output, and the probability that it passes a threshold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surrogate.analysis.estimate import REACH
+from surrogate.analysis.estimate import REACH, Estimate
+from surrogate.analysis.formula_statistics import ALONE, FormulaStatistics
 from surrogate.analysis.model_error import ANCHORS, ModelError
-from surrogate.analysis.response import BLOCK_ENTRIES, BLOCKS, Response, variance_of_mean
+from surrogate.analysis.rare_event import TAIL_ALLOWANCE
+from surrogate.analysis.response import BLOCK_ENTRIES, BLOCKS, FRESH, Response, variance_of_mean
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.errors import InputError
 
 DRAWS = 24  # of the model's error
-# A tail holds few runs, and a model errs more there than its posterior knows. Without this factor,
-# a polynomial's 90% intervals cover 77% of the probabilities in benchmarks/statistics_coverage.py.
-TAIL_ALLOWANCE = 1.25
+RARE = 0.01  # a tail that is left to the sampler of rare events
+FEW_VALUES = 8  # of an output, each of which can have that sampler to itself
+PILOT = 2**11  # points that show whether an event is rare
 ENOUGH_IN_TAIL = 100  # points beyond a quantile or threshold, below which the sample is enlarged
 
 # From sample values (t, n) of the output's values in a slice, to m statistics (m, t) of each.
@@ -41,16 +43,18 @@ class OutputDistribution:
 
     def quantile(self, q: ArrayLike) -> Any:
         """An estimate of shape (*q's shape, *output shape)."""
-        levels = _numbers("A quantile", q)
-        if not levels.size or not np.all((levels > 0) & (levels < 1)):
-            raise InputError(f"A quantile must lie between 0 and 1, as 0.95 does, and is {q!r}.")
+        levels = checked_levels(q)
         tail = float(min(levels.min(), 1 - levels.max()))
+        if tail < RARE and self._one_by_one:
+            alone = FormulaStatistics.of_output(self.response)
+            found = [[alone.quantile(y, at) for y in self._names] for at in levels.ravel().tolist()]
+            return self.response.shaped(*(a.reshape(*levels.shape, -1) for a in unzipped(found)))
         sample = self.sample(large=tail * len(self.sample().scores) < ENOUGH_IN_TAIL)
         if tail * len(sample.scores) < 2:
             raise InputError(
                 f"A tail of {tail:.2g} is too rare for the {len(sample.scores):,} points that "
-                "this model is sampled at. Ask for a quantile nearer the middle, or for the "
-                "minimum or maximum."
+                "this model is sampled at. Ask about one of its values with a formula, such as "
+                '"y[0]" or "max(y)".'
             )
         value, reach = _with_reach(sample, lambda values, _: _quantiles(values, levels.ravel()))
         parts = value, value - reach, value + reach
@@ -64,7 +68,8 @@ class OutputDistribution:
     def probability(self, above: ArrayLike | None, below: ArrayLike | None) -> Any:
         """Of lying above `above` and below `below`, for each of the output's values."""
         if above is None and below is None:
-            raise InputError("Give a threshold, as in probability(above=3) or (below=3).")
+            raise InputError('Give a threshold or an event: probability(above=3), or ("y > 3").')
+        response = self.response
         floor, ceiling = self._limit("above", above, -np.inf), self._limit("below", below, np.inf)
         if above is not None and below is not None and np.any(floor >= ceiling):
             raise InputError(
@@ -76,6 +81,13 @@ class OutputDistribution:
             inside = (values > floor[where, None]) & (values < ceiling[where, None])
             return np.asarray(np.count_nonzero(inside, axis=1)[None] / values.shape[1])
 
+        if self._one_by_one:
+            pilot = np.vstack([response.scores(x) for x in response.sample(PILOT, FRESH)])
+            rough = _over_values(response, share, pilot)
+            if np.minimum(rough, 1 - rough).min() < RARE:
+                alone = FormulaStatistics.of_output(response)
+                events = map(_between, self._names, floor.tolist(), ceiling.tolist(), strict=True)
+                return response.shaped(*unzipped([alone.probability(each) for each in events]))
         sample = self.sample()
         value, reach = _with_reach(sample, share)
         rare = np.minimum(value, 1 - value).max() * len(sample.scores) < ENOUGH_IN_TAIL
@@ -89,6 +101,16 @@ class OutputDistribution:
         low, high = chance - reach - extra * chance, chance + reach + extra * (1 - chance)
         return self.response.shaped(chance, np.maximum(low, 0), np.minimum(high, 1))
 
+    @property
+    def _one_by_one(self) -> bool:
+        return self.response.size <= FEW_VALUES and not self.response.output.constant
+
+    @property
+    def _names(self) -> list[str]:
+        """Of the output's values, in `FormulaStatistics.of_output`."""
+        indices = np.ndindex(self.response.output.shape)
+        return [f"`{ALONE}`{list(index) or ''}" for index in indices]
+
     def _limit(self, name: str, given: ArrayLike | None, default: float) -> Vector:
         limit = _numbers(name, default if given is None else given)
         shape = self.response.output.shape
@@ -96,6 +118,24 @@ class OutputDistribution:
             wanted = f"a number or an array of shape {shape}" if shape else "one number"
             raise InputError(f"{name} must be {wanted}, and has shape {limit.shape}.")
         return np.broadcast_to(limit, shape).ravel()
+
+
+def checked_levels(q: ArrayLike) -> Array:
+    levels = _numbers("A quantile", q)
+    if not levels.size or not np.all((levels > 0) & (levels < 1)):
+        raise InputError(f"A quantile must lie between 0 and 1, as 0.95 does, and is {q!r}.")
+    return levels
+
+
+def unzipped(found: Sequence[Estimate] | Sequence[Sequence[Estimate]]) -> Matrix:
+    """The values, the lows and the highs (3, n)."""
+    flat = [one for each in found for one in (each if isinstance(each, Sequence) else [each])]
+    return np.array([(one, one.low, one.high) for one in flat]).T
+
+
+def _between(name: str, floor: float, ceiling: float) -> str:
+    ends = [(">", floor)] * (floor != -np.inf) + [("<", ceiling)] * (ceiling != np.inf)
+    return " and ".join(f"{name} {op} {np.nan_to_num(end)}" for op, end in ends) or "0 < 1"
 
 
 def _numbers(name: str, given: ArrayLike) -> Array:

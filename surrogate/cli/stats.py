@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from surrogate.cli.common import emit, json_option, outputs_option, store_argument
+from surrogate.cli.common import emit, json_option, outputs_option, show, store_argument
 
 
 @click.command("stats")
@@ -23,17 +23,28 @@ from surrogate.cli.common import emit, json_option, outputs_option, store_argume
 )
 @click.option("--above", type=float, multiple=True, help="The chance of lying above this value.")
 @click.option("--below", type=float, multiple=True, help="The chance of lying below this value.")
+@click.option(
+    "--probability",
+    "events",
+    multiple=True,
+    metavar="FORMULA",
+    help='Only the chance of this event, such as "stress > 300". Repeatable.',
+)
 @click.option("--minimum", is_flag=True, help="The least value, and where it lies.")
 @click.option("--maximum", is_flag=True, help="The greatest value, and where it lies.")
 @click.option("--pairwise", is_flag=True, help="Second-order indices, for pairs of inputs.")
 @click.option("--grouped", is_flag=True, help="One index for a whole array-valued input.")
 @json_option
-def command(store: Path, outputs: tuple[str, ...], as_json: bool, **questions: Any) -> None:
+def command(
+    store: Path, outputs: tuple[str, ...], events: tuple[str, ...], as_json: bool, **questions: Any
+) -> None:
     """Show the mean, spread, quantiles and Sobol indices, with 90% intervals."""
-    from surrogate.report.findings import Findings, Questions
+    from surrogate.report.findings import Chances, Findings, Questions
     from surrogate.result import load
 
     result = load(store)
+    if events:
+        return show(Chances.of(result, events), as_json)
     chosen = [result.statistics(name) for name in outputs or result.surrogate.outputs]
     found = {each.name: Findings.of(each, Questions(**questions)) for each in chosen}
     if as_json:

@@ -192,11 +192,19 @@ class FittedModel(Saved, ABC):
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """`model`'s posterior at any scale, and its squared error at any points, up to a factor."""
+    """`model`'s posterior at any scale, and its squared error at any points, in `unit`²."""
 
     model: FittedModel
     posterior: Posterior
     squared_error: Callable[[Matrix], Vector]
+    unit: float
+
+    def predict(self, x: Matrix) -> Vector:
+        return self.model.predict(x)
+
+    def standard_error(self, x: Matrix) -> Vector:
+        """Unlike the model's own, it has no allowance for the error in other places."""
+        return self.unit * np.sqrt(self.squared_error(x))
 
 
 @dataclass(frozen=True)

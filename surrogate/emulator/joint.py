@@ -1,7 +1,7 @@
 """Inputs and outputs by name, as formulas take them: of real runs, and as the emulator has them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,9 +12,14 @@ from surrogate.contracts.posterior import Posterior
 from surrogate.emulator.outputs import FittedOutput, Surrogate
 from surrogate.formulas import Variable
 from surrogate.inputs import Inputs
+from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.groups import equal_rows
+from surrogate.numerics.normal_draws import normal_draws
 from surrogate.runs import Runs, Status
 from surrogate.validation.discrepancy import Discrepancy
+from surrogate.validation.rescaling import Rescaled
+
+_BLOCK = 2**20  # numbers at a time
 
 #: The shape of each output.
 type Shapes = Mapping[str, tuple[int, ...]]
@@ -55,29 +60,41 @@ class JointOutputs:
     """Some of a surrogate's outputs together, each a linear map of independent sources of doubt.
 
     The sources are an output's components and, if it is compressed, what that loses. They are
-    numbered through all the outputs. `points` are the distinct ones that were fitted.
+    numbered through all the outputs. `points` are the distinct ones that were fitted. `others` are
+    further named numbers, each its own source.
+
+    A model's stated error spreads some of its mean over every point. If runs gather in one place,
+    that part would never fall there, so `local` leaves it out.
     """
 
     inputs: Inputs
     outputs: dict[str, FittedOutput]
     points: Matrix
+    local: bool = False
+    others: dict[str, Posterior] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, surrogate: Surrogate, runs: Runs, names: Iterable[str]) -> JointOutputs:
+    def of(
+        cls, surrogate: Surrogate, runs: Runs, names: Iterable[str], local: bool = False
+    ) -> JointOutputs:
         """`runs` are done where the surrogate saw them. `names` may include inputs."""
         wanted, points = set(names), runs.points[runs.done]
         outputs = {name: output for name, output in surrogate.outputs.items() if name in wanted}
-        return cls(surrogate.inputs, outputs, points[equal_rows(points)[0]])
+        return cls(surrogate.inputs, outputs, points[equal_rows(points)[0]], local)
 
     @cached_property
     def posteriors(self) -> list[Posterior]:
         """Of each source."""
-        found = []
+        found: list[Posterior] = []
         for output in self.outputs.values():
-            found += [model.posterior(self.inputs, self.points) for model in output.components]
+            for model in output.components:
+                if self.local and (guide := model.chosen.guide()):
+                    found.append(Rescaled(guide.posterior, guide))
+                else:
+                    found.append(model.posterior(self.inputs, self.points))
             if output.lost.any():  # it varies on a finer scale than the runs could resolve
                 found.append(Discrepancy.of(self.inputs, 1.0, len(self.points)))
-        return found
+        return [*found, *self.others.values()]
 
     @cached_property
     def size(self) -> int:
@@ -102,7 +119,20 @@ class JointOutputs:
             flat = np.tensordot(basis, sources[start : start + len(basis)], (0, 0))
             flat += output.offset[:, None, None]
             values[name], start = flat.reshape(*output.shape, *flat.shape[1:]), start + len(basis)
-        return values
+        return values | dict(zip(self.others, sources[start:], strict=True))
+
+    def apply(self, formula: Callable[[Named], Array], x: Matrix, sources: Array) -> Matrix:
+        """(n, draws) a formula of one value, in memory that does not grow with the outputs."""
+
+        def of(rows: Matrix) -> Matrix:
+            own = rows.astype(int)
+            values = formula(self.named(x[own], sources[:, own]))
+            return np.broadcast_to(values, (len(own), sources.shape[2]))
+
+        return in_blocks(of, np.arange(len(x), dtype=float), self.rows_at_once(sources.shape[2]))
+
+    def rows_at_once(self, draws: int) -> int:
+        return max(1, _BLOCK // (draws * max(self.size, 1)))
 
     def predicted(self, x: Matrix) -> Named:
         """The predictions, as one draw."""
@@ -116,6 +146,11 @@ class JointOutputs:
         count = len(self.posteriors)
         steps = self.standard_errors(x)[..., None] * np.eye(count, count + 1, 1)[:, None]
         return self.named(x, self.means(x)[..., None] + steps)
+
+    def joint_draws(self, x: Matrix, draws: int, rng: Generator) -> Array:
+        """Of the sources (sources, n, draws) at a few hundred points, from their covariance."""
+        errors = [normal_draws(each.covariance(x, x), draws, rng) for each in self.posteriors]
+        return self.means(x)[..., None] + np.reshape(errors, (-1, len(x), draws))
 
     def sample_paths(self, draws: int, rng: Generator) -> Callable[[Matrix], Named]:
         """Joint draws of the noise-free simulator, which are the same whenever they are asked."""

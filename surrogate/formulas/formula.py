@@ -1,6 +1,6 @@
 """A formula that has been read and checked."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -11,9 +11,7 @@ import numpy as np
 from surrogate.formulas import margins
 from surrogate.formulas.checking import Checker, Variable, is_condition
 from surrogate.formulas.operations import Values, evaluate
-from surrogate.formulas.syntax import Node, parse
-
-__all__ = ["Formula", "Statistic", "Values"]
+from surrogate.formulas.syntax import Node, parse, refuse
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +64,13 @@ class Formula:
     def __call__(self, values: Values) -> Any:
         with np.errstate(all="ignore"):
             return evaluate(self.tree, values)
+
+    def refuse_equalities(self, of: Collection[str]) -> None:
+        """Raise InputError where == or != compares any of these names, which are predicted."""
+        for node in self.tree.walk():
+            if node.op in ("==", "!=") and not set(self._of(node).names).isdisjoint(of):
+                cause = "a prediction never equals a number. Compare by < or >, as in y > 0.5."
+                refuse(self.text, node.start, cause)
 
     @property
     def shape(self) -> tuple[int, ...]:

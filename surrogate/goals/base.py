@@ -101,6 +101,10 @@ class Goal(Saved, ABC):
     def answer(self, surrogate: Surrogate, runs: Runs) -> Answer:
         """From the model of the finished ones of `runs`."""
 
+    def answer_within(self, surrogate: Surrogate, runs: Runs, tolerance: float | None) -> Answer:
+        """For a goal whose own sampling has to be finer than the study's tolerance."""
+        return self.answer(surrogate, runs)
+
     def suited(self, design: Design) -> Design:
         """The design to use, given the one that the user named."""
         return design

@@ -8,6 +8,7 @@ from surrogate.saved import configured
 
 GOALS: dict[str, type[Goal]] = {
     "accuracy": resolve_name("surrogate.goals.accuracy:Accuracy"),
+    "probability": resolve_name("surrogate.goals.probability.goal:Probability"),
 }
 
 

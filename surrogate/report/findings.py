@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from surrogate.analysis.estimate import Estimate
+from surrogate.analysis.formula_statistics import FormulaStatistics
 from surrogate.analysis.optimum import Optimum, optimum
 from surrogate.analysis.statistics import Statistics
+from surrogate.result import Result
 
 MOST_ROWS = 20
 MOST_VALUES = 6
@@ -133,6 +135,28 @@ class Findings:
                 )
             )
         return "\n\n".join(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Chances:
+    """The probabilities of events, by their formulas."""
+
+    found: dict[str, Estimate]
+    condition: str | None
+
+    @classmethod
+    def of(cls, result: Result, events: Sequence[str]) -> Chances:
+        surrogate = result.surrogate
+        formulas = FormulaStatistics(surrogate, surrogate.region.runs)
+        condition = result.statistics(next(iter(surrogate.outputs))).condition
+        return cls({event: formulas.probability(event) for event in events}, condition)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {event: _plain(p) | {"condition": self.condition} for event, p in self.found.items()}
+
+    def __str__(self) -> str:
+        lines = [f"P({event}) = {chance!r}" for event, chance in self.found.items()]
+        return "\n".join([*lines, self.condition] if self.condition else lines)
 
 
 def share(index: Estimate) -> str:

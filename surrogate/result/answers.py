@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surrogate.analysis.distribution import checked_levels, unzipped
+from surrogate.analysis.estimate import estimate
+from surrogate.analysis.formula_statistics import FormulaStatistics
 from surrogate.analysis.optimum import Optimum, optimum
 from surrogate.analysis.response import Response
 from surrogate.analysis.statistics import FailureRegionWarning, Statistics
@@ -34,18 +37,33 @@ class Answers(Predictor):
         return self._announced(output).std()
 
     def quantile(self, q: ArrayLike, output: str | None = None) -> Any:
-        """The value that a share `q` of cases lie below. Several `q` add a leading axis."""
-        return self._announced(output).distribution.quantile(q)
+        """The value that a share `q` of cases lie below. Several `q` add a leading axis.
+
+        `output` may also be a formula, such as "max(stress) / strength".
+        """
+        if output is None or {output, f"{output}_output"} & self.surrogate.outputs.keys():
+            return self._announced(output).distribution.quantile(q)
+        levels, formulas = checked_levels(q), self._formulas()
+        found = [formulas.quantile(output, level) for level in levels.ravel().tolist()]
+        return estimate(*unzipped(found).reshape(3, *levels.shape))
 
     def probability(
         self,
+        event: str | None = None,
         *,
         above: ArrayLike | None = None,
         below: ArrayLike | None = None,
         output: str | None = None,
     ) -> Any:
-        """The chance that the output lies above one threshold, below one, or between the two."""
-        return self._announced(output).distribution.probability(above, below)
+        """The chance of an `event`, a formula such as "stress > 300 or max(sag) > 0.02".
+
+        Or the chance that an output lies above one threshold, below one, or between the two.
+        """
+        if event is None:
+            return self._announced(output).distribution.probability(above, below)
+        if not (above is None and below is None and output is None):
+            raise InputError("Give either an event as a formula, or an output's thresholds.")
+        return self._formulas().probability(event)
 
     def sobol(
         self,
@@ -100,6 +118,11 @@ class Answers(Predictor):
             name: Statistics(name, Response(output, region, region.runs.outputs[name]))
             for name, output in outputs.items()
         }
+
+    def _formulas(self) -> FormulaStatistics:
+        if condition := next(iter(self._statistics.values())).condition:
+            warnings.warn(condition, FailureRegionWarning, stacklevel=3)
+        return FormulaStatistics(self.surrogate, self.surrogate.region.runs)
 
     def _settling(self) -> Figure:
         from surrogate.analysis.plots.settling import answer_against_runs

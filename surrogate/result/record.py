@@ -49,9 +49,10 @@ class Fit(Saved):
     seen: Mask | None = None  # the done runs that it was fitted to, by number
     settling: tuple[tuple[int, float, float, float], ...] = ()  # runs, and the answer's headline
 
-    def answered(self, goal: Goal, runs: Runs) -> Fit:
-        """With the answer to `goal`, which is also added to those of earlier fits."""
-        answer, count = goal.answer(self.surrogate, self.known(runs).runs), self.surrogate.runs
+    def answered(self, settings: Settings, runs: Runs) -> Fit:
+        """With the answer to the goal, which is also added to those of earlier fits."""
+        seen, count = self.known(runs).runs, self.surrogate.runs
+        answer = settings.goal.answer_within(self.surrogate, seen, settings.tolerance)
         settling = tuple(step for step in self.settling if step[0] < count)
         if (headline := answer.headline()) is not None:
             settling += ((count, headline.value, headline.low, headline.high),)

@@ -33,7 +33,7 @@ class Planner:
         self.schedule, self._seeded = Schedule(store), seeded
         self._rule, self._goal_is_checked = StoppingRule(self.schedule), False
         if (fit := self.fit) is not None and fit.answer is None:
-            store.documents["fit"] = fit.answered(self.settings.goal, self.ledger.runs())
+            store.documents["fit"] = fit.answered(self.settings, self.ledger.runs())
 
     @property
     def settings(self) -> Settings:
@@ -102,7 +102,7 @@ class Planner:
         thorough, failed = effort == "thorough", len(runs.causes)
         fit = Fit(surrogate, history, thorough, failed, None, runs.done, settling)
         with threads_for(len(runs)):
-            return fit.answered(self.settings.goal, runs)
+            return fit.answered(self.settings, runs)
 
     @property
     def stage(self) -> Stage:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.contracts.model import FittedModel
+from surrogate.contracts.model import FittedModel, Guide
 from surrogate.contracts.posterior import Posterior, SamplePaths
 
 
@@ -19,7 +19,7 @@ class Rescaled(Posterior):
     """
 
     raw: Posterior
-    model: FittedModel
+    model: FittedModel | Guide
 
     def mean(self, x: Matrix) -> Vector:
         return self.model.predict(x)

@@ -89,7 +89,7 @@ class Reading(Question):
 
 
 #: One of each goal that ships.
-EXAMPLES = {"accuracy": "accuracy"}
+EXAMPLES = {"accuracy": "accuracy", "probability": sg.Probability("y > 1.5")}
 EVERY_GOAL = pytest.mark.parametrize(
     "goal", [*(EXAMPLES[name] for name in GOALS), AtTheSpot(), Reading("y + a")], ids=str
 )

@@ -86,7 +86,8 @@ class FittedGaussianProcess(FittedModel, tag="FittedProcess"):
         return Rescaled(LatentPosterior(self.lead, self.encoding), self)
 
     def guide(self) -> Guide:
-        return Guide(self, LatentPosterior(self.lead, self.encoding), self._error_to_reduce)
+        latent = LatentPosterior(self.lead, self.encoding)
+        return Guide(self, latent, self._error_to_reduce, float(np.ptp(self.limits)))
 
     def looks_noisy(self) -> bool:
         """Whether noise explains the runs better than fine detail does, whatever repeats showed."""
