@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surrogate.analysis.estimate import REACH, Estimate
+from surrogate.analysis.estimate import REACH, Estimate, carried_over
 from surrogate.analysis.formula_statistics import ALONE, FormulaStatistics
 from surrogate.analysis.model_error import ANCHORS, ModelError
 from surrogate.analysis.rare_event import TAIL_ALLOWANCE
@@ -31,6 +31,9 @@ class OutputDistribution:
     def __init__(self, response: Response) -> None:
         self.response = response
         self._samples: dict[int, ModelError] = {}
+        self._logarithm = None
+        if response.logarithm:
+            self._logarithm = OutputDistribution(response.logarithm[0]), response.logarithm[1]
 
     def sample(self, large: bool = False) -> ModelError:
         response = self.response
@@ -43,6 +46,9 @@ class OutputDistribution:
 
     def quantile(self, q: ArrayLike) -> Any:
         """An estimate of shape (*q's shape, *output shape)."""
+        if self._logarithm:
+            distribution, scale = self._logarithm
+            return carried_over(distribution.quantile(q), scale.inverse)
         levels = checked_levels(q)
         tail = float(min(levels.min(), 1 - levels.max()))
         if tail < RARE and self._one_by_one:
@@ -69,13 +75,19 @@ class OutputDistribution:
         """Of lying above `above` and below `below`, for each of the output's values."""
         if above is None and below is None:
             raise InputError('Give a threshold or an event: probability(above=3), or ("y > 3").')
-        response = self.response
         floor, ceiling = self._limit("above", above, -np.inf), self._limit("below", below, np.inf)
         if above is not None and below is not None and np.any(floor >= ceiling):
             raise InputError(
                 f"No value is both above {above} and below {below}. For the chance of being "
                 "outside a range, ask for each side and add them."
             )
+        if self._logarithm:
+            distribution, scale = self._logarithm
+            return distribution._within(scale(floor), scale(ceiling))
+        return self._within(floor, ceiling)
+
+    def _within(self, floor: Vector, ceiling: Vector) -> Any:
+        response = self.response
 
         def share(values: Matrix, where: slice) -> Matrix:
             inside = (values > floor[where, None]) & (values < ceiling[where, None])

@@ -1,6 +1,6 @@
 """Numbers and arrays that carry their own 90% interval."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,11 @@ def estimate(value: ArrayLike, low: ArrayLike, high: ArrayLike) -> Any:
     array = value.view(Estimates)
     array.low, array.high = low, high
     return array
+
+
+def carried_over(found: Any, rising: Callable[[Array], Array]) -> Any:
+    """An estimate, with its interval, through a rising function."""
+    return estimate(*(rising(np.asarray(part)) for part in (found, found.low, found.high)))
 
 
 def _written(number: float, digits: int) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from surrogate.emulator.auto import FittedAuto
 from surrogate.emulator.constant import ENOUGH_POINTS
+from surrogate.emulator.logarithmic import FittedLogarithm
 from surrogate.emulator.outputs import ENOUGH_POINTS_IF_NOTHING_VARIES, FittedOutput, Surrogate
 from surrogate.errors import InputError
 from surrogate.methods.monomial.fitted import FittedMonomial
@@ -122,7 +123,8 @@ def recent_rate(history: Sequence[tuple[int, float]], runs: int) -> tuple[float,
 
 def expected_rate(output: FittedOutput, runs: int, slope: float, span: float) -> float:
     """The α from here on. The slope of a short or early learning curve says little about it."""
-    usual = USUAL_RATE_OF_AUTO if isinstance(output.components[0], FittedAuto) else USUAL_RATE
+    automatic = isinstance(output.components[0], FittedAuto | FittedLogarithm)
+    usual = USUAL_RATE_OF_AUTO if automatic else USUAL_RATE
     # An error that is already tiny shows a function that is easy for this model.
     usual += 0.15 * math.log(1 / max(output.error, ROUNDING)) / math.log(max(runs / 10, 1.5))
     trust = min(span, 1) * max(0.35, runs / (runs + 250))

@@ -39,7 +39,10 @@ class Moments:
         output = self.response.output
         value = output.offset + self.means.mean(axis=0) @ output.basis
         reach = REACH * np.sqrt(variance_of_mean(self.means @ output.basis) + error.in_mean)
-        return self.response.shaped(value, value - reach, value + reach)
+        ends = np.array([-reach, reach])
+        if self.response.logarithm:  # then the mean has the output's sign, however unsure it is
+            ends = value * np.expm1(np.arcsinh(ends / value))
+        return self.response.shaped(value, *(value + ends))
 
     def std(self, error: ModelError) -> Any:
         """Var(model + e) = V + 2 √V E[e ψ] + E[e²], where ψ is the model standardised.

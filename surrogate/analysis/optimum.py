@@ -1,11 +1,11 @@
 """The least or greatest value of an output, and what a run at that point would give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from surrogate.analysis.estimate import REACH, Estimate
+from surrogate.analysis.estimate import REACH, Estimate, carried_over
 from surrogate.analysis.response import Response
 from surrogate.analysis.search import Search
 
@@ -48,6 +48,10 @@ class Optimum:
 
 def optimum(response: Response, sign: float, position: int | None = None) -> Optimum:
     """Minimises `sign` times the output's value at `position`, or else the least of them all."""
+    if response.logarithm:
+        logarithm, scale = response.logarithm
+        best_logarithm = optimum(logarithm, sign, position)
+        return replace(best_logarithm, value=carried_over(best_logarithm.value, scale.inverse))
     output, inputs, runs = response.output, response.inputs, response.region.runs
     chosen = np.arange(response.size) if position is None else np.array([position])
     search = Search(response, sign * output.offset[chosen], sign * output.basis[:, chosen])

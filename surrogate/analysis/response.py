@@ -1,7 +1,7 @@
 """One fitted output under its inputs' distribution: what every statistic starts from."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.contracts.model import FittedModel
 from surrogate.contracts.posterior import SamplePaths
 from surrogate.emulator.failures import FailureRegion
+from surrogate.emulator.logarithmic import FittedLogarithm, LogScale, on_its_scale
 from surrogate.emulator.outputs import FittedOutput
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
@@ -70,6 +71,18 @@ class Response:
         """Whether correlation or a failure region ties the inputs together."""
         return self.failures is not None or self.inputs.correlation is not None
 
+    @cached_property
+    def logarithm(self) -> tuple[Response, LogScale] | None:
+        """The response of the logarithm, if that was fitted, and the scale that leads to it.
+
+        The scale rises, so quantiles and optima carry over, and keep their relative accuracy.
+        """
+        model = self.models[0]
+        if self.output.shape or not isinstance(model, FittedLogarithm):
+            return None
+        output = replace(self.output, components=(model.logarithm,))
+        return replace(self, output=output, values=model.scale(self.values)), model.scale
+
     def scores(self, x: Matrix) -> Matrix:
         """The components' values (n, k)."""
         return np.column_stack([model.predict(x) for model in self.models])
@@ -109,7 +122,7 @@ class Response:
         """About how many each component sums. Unlike degrees of freedom, noise leaves these."""
         sizes = [
             len(m.training) if isinstance(m, FittedGaussianProcess) else m.degrees_of_freedom
-            for m in self.models
+            for m in map(on_its_scale, self.models)
         ]
         return np.maximum(sizes, 10.0)
 

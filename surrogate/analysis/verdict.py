@@ -1,8 +1,11 @@
 """The findings in plain words, for the report and for a notebook."""
 
+import math
+
 import numpy as np
 
 from surrogate.analysis.statistics import Statistics
+from surrogate.emulator.outputs import FittedOutput
 from surrogate.errors import joined
 
 # The greatest error that earns each grade, and what such a model is good for.
@@ -22,6 +25,11 @@ def grade(error: float) -> tuple[str, str]:
     return next(((word, use) for limit, word, use in GRADES if error <= limit), GRADES[-1][1:])
 
 
+def graded_error(output: FittedOutput) -> float:
+    """Of an output that spans decades, the standard deviation says nothing of most values."""
+    return output.error if output.ratio_error is None else output.ratio_error
+
+
 def percent(share: float) -> str:
     if np.isnan(share):
         return "undefined"
@@ -30,11 +38,25 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.095 else f"{100 * share:.2g}%"
 
 
+def in_ratios(error: float) -> str:
+    factor = f"{1 + error:.{2 + max(0, -math.floor(math.log10(error or 1)))}g}"
+    return (
+        f"predictions are typically within a factor of {factor} ({percent(error)}), at small "
+        "values as at large"
+    )
+
+
 def how_good(statistics: Statistics) -> str:
     output = statistics.response.output
     if output.constant:
         return f"{statistics.name}: {output.describe()}"
-    word, use = grade(output.error)
+    word, use = grade(graded_error(output))
+    if output.ratio_error is not None:
+        return (
+            f"The model of {statistics.name} is {word}: {in_ratios(output.ratio_error)}. {use} "
+            f"Its error is {percent(output.error)} of the output's standard deviation, which only "
+            "the largest values decide."
+        )
     words = (
         f"The model of {statistics.name} is {word}: its typical error is {output.rmse:.2g}, which "
         f"is {percent(output.error)} of the output's standard deviation. {use}"

@@ -17,11 +17,13 @@ from surrogate.emulator.components import (
 )
 from surrogate.emulator.constant import FittedConstant, varies
 from surrogate.emulator.failures import failure_region
+from surrogate.emulator.output_scale import EitherScale
 from surrogate.emulator.outputs import FittedOutput, Surrogate
 from surrogate.errors import TooFewRunsError
 from surrogate.inputs import Inputs
 from surrogate.numerics.groups import equal_rows
 from surrogate.runs import Runs
+from surrogate.validation.extrapolation import ExtrapolationPenalty
 
 # The variance that compression may lose, as a share of the components' own squared error.
 LOSS = {"thorough": 0.1, "update": 0.7, "reuse": 0.7}
@@ -39,6 +41,7 @@ class ScalarFit(NamedTuple):
     values: Vector
     previous: FittedModel | None
     effort: Effort
+    is_score: bool = False  # of a principal component, and so no value of the output itself
 
 
 # Yields the jobs that it needs next, is sent their fits, and at last returns the output, flat.
@@ -75,7 +78,11 @@ def fit_surrogate(
             )
 
     observe = partial(Observations.of, inputs, points, weight=runs.weight[done], failures=failures)
-    parts = _fit_in_rounds(rounds, model, observe, context)
+    of_scores = model
+    if runs.given.any() or inputs.categorical.any():
+        of_scores = ExtrapolationPenalty(model, own=~runs.given[done][first])
+    of_values = EitherScale(of_scores) if model.automatic else of_scores
+    parts = _fit_in_rounds(rounds, partial(_fit, of_values, of_scores, observe), context)
     outputs = {
         name: replace(parts[name], shape=values.shape[1:], axes=runs.axes.get(name, ()))
         for name, values in runs.outputs.items()
@@ -84,7 +91,7 @@ def fit_surrogate(
 
 
 def _fit_in_rounds(
-    rounds: dict[str, Rounds], model: Model, observe: partial[Observations], context: FitContext
+    rounds: dict[str, Rounds], fit: partial[FittedModel], context: FitContext
 ) -> dict[str, FittedOutput]:
     """Fit at once the jobs that all the outputs ask for next, until none asks for more."""
     parts: dict[str, FittedOutput] = {}
@@ -100,14 +107,19 @@ def _fit_in_rounds(
         # The workers go either to the fits or, when there is only one, to the work within it.
         outer, inner = (context.map, map_here) if len(jobs) > 1 else (map_here, context.map)
         within = replace(context, previous=None, map=inner)
-        fits = iter(outer(partial(_fit, model, observe, within), jobs))
+        fits = iter(outer(partial(fit, within), jobs))
         answers = {name: [next(fits) for _ in wanted] for name, wanted in asked.items()}
     return parts
 
 
 def _fit(
-    model: Model, observe: partial[Observations], context: FitContext, job: ScalarFit
+    of_values: Model,
+    of_scores: Model,
+    observe: partial[Observations],
+    context: FitContext,
+    job: ScalarFit,
 ) -> FittedModel:
+    model = of_scores if job.is_score else of_values
     effort = "update" if job.effort == "reuse" and job.previous is None else job.effort
     return model.fit(observe(job.values), replace(context, previous=job.previous, effort=effort))
 
@@ -223,7 +235,7 @@ class CompressedFit:
 
     def _job(self, k: int, start: FittedModel | None, effort: Effort) -> ScalarFit:
         # Scores are not centred, so that an output that only scales keeps its true zero.
-        return ScalarFit(self.compression.table @ self.basis[k], start, effort)
+        return ScalarFit(self.compression.table @ self.basis[k], start, effort, is_score=True)
 
     def _needed(self, fits: Sequence[FittedModel]) -> int:
         return self.compression.needed(LOSS[self.effort] * sum(fit.rmse**2 for fit in fits))

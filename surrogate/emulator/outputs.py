@@ -8,6 +8,7 @@ from surrogate.arrays import Array, Integers, Matrix, Vector
 from surrogate.contracts.model import FittedModel, normal_score
 from surrogate.emulator.constant import ROUNDING, FittedConstant
 from surrogate.emulator.failures import FailureRegion
+from surrogate.emulator.logarithmic import FittedLogarithm
 from surrogate.inputs import Inputs
 from surrogate.runs import Axis, Runs
 from surrogate.saved import Saved
@@ -55,6 +56,12 @@ class FittedOutput(Saved):
         if not self.shape:
             return self.components[0].error
         return self.rmse / self.sd if self.sd > 0 else float(self.rmse > 0)
+
+    @property
+    def ratio_error(self) -> float | None:
+        """The worst value's error as a share of itself, if all are fitted by their logarithms."""
+        errors = [c.ratio_error for c in self.components if isinstance(c, FittedLogarithm)]
+        return max(errors) if len(errors) == len(self.components) else None
 
     @property
     def cautious_error(self) -> float:

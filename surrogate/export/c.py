@@ -7,6 +7,7 @@ from surrogate.analysis.region import BoundedSurrogate
 from surrogate.c_source import Source, block, body, checked_name, quoted
 from surrogate.emulator.auto import FittedAuto
 from surrogate.emulator.constant import FittedConstant
+from surrogate.emulator.logarithmic import LOGARITHMS, FittedLogarithm
 from surrogate.emulator.outputs import FittedOutput
 from surrogate.export.c_region import outside_body
 from surrogate.inputs import Inputs
@@ -67,6 +68,22 @@ def _auto(model: FittedAuto, source: Source) -> str:
 
 
 @body.register
+def _logarithm(model: FittedLogarithm, source: Source) -> str:
+    return source.fill(
+        """
+        const double g = fmin(fmax($sign * $logarithm(x) + $bias, $least), $most);
+        return $sign * fmax(exp(g) - $shift, 0);
+        """,
+        logarithm=source.function("logarithm", body(model.logarithm, source)),
+        bias=model.scale.bias,
+        least=LOGARITHMS[0],
+        most=LOGARITHMS[1],
+        sign=model.scale.sign,
+        shift=model.scale.shift,
+    )
+
+
+@body.register
 def _constant(model: FittedConstant, source: Source) -> str:
     return source.fill("(void)x;\nreturn $value;", value=model.value)
 
@@ -117,6 +134,8 @@ def _about(surrogate: BoundedSurrogate, signature: str, check: str, outputs: int
         place = _place("y", start, start + len(output.offset))
         shape = f", {' by '.join(map(str, output.shape))} in row order" * (len(output.shape) > 1)
         error = "no variation found" if output.constant else f"error {output.error:.2g}"
+        if output.ratio_error is not None:
+            error += f", or {output.ratio_error:.2g} of the value"
         yield f"  {place}: {quoted(name)}{shape}, {error}"
         start += len(output.offset)
 

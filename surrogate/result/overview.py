@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from surrogate.analysis.forecast import Forecast, forecast
+from surrogate.analysis.verdict import in_ratios
 from surrogate.designs.confirming import MOST as MOST_CONFIRMING
 from surrogate.errors import InputError
 from surrogate.goals.base import Answer
@@ -142,6 +143,7 @@ class Overview:
             "conflict": self.conflict or None,
             "error": self.error if self.fit else None,
             "errors": self.errors,
+            "ratio_errors": {name: output.ratio_error for name, output in outputs.items()},
             "noise": {name: output.noise for name, output in outputs.items()},
             "models": {name: output.describe() for name, output in outputs.items()},
             "inputs": list(self.inputs.variables),
@@ -204,7 +206,10 @@ class Overview:
             )
             if surrogate.runs < self.tally.done:
                 words += f", from the first {surrogate.runs:,} runs"
-            rows += [("Error", words), ("Model", output.describe())]
+            rows.append(("Error", words))
+            if output.ratio_error is not None:
+                rows.append(("Ratio", f"{in_ratios(output.ratio_error)}, for {name}"))
+            rows.append(("Model", output.describe()))
             if output.noise:
                 rows.append(("Noise", f"{output.noise:.3g} in one run of {name}"))
         if failures := surrogate.failures:

@@ -11,7 +11,6 @@ from surrogate.emulator.joint import shapes_of
 from surrogate.emulator.output_fits import fit_surrogate
 from surrogate.errors import InputError
 from surrogate.execution.base import Executor
-from surrogate.numerics.groups import equal_rows
 from surrogate.numerics.threads import threads_for
 from surrogate.result.overview import Overview
 from surrogate.result.record import Fit, Settings, StopReason
@@ -22,7 +21,6 @@ from surrogate.store.tally import Tally
 from surrogate.study.replicates import noise_probe, points_affordable, replicated
 from surrogate.study.schedule import Schedule
 from surrogate.study.stopping import Stage, StoppingRule
-from surrogate.validation.extrapolation import ExtrapolationPenalty
 
 
 class Planner:
@@ -88,12 +86,8 @@ class Planner:
         if executor is not None:
             context = replace(context, map=executor.map, scheduler=executor.scheduler)
         start = previous.surrogate if previous else None
-        model = self.settings.model
-        if runs.given.any() or self.inputs.categorical.any():
-            first = equal_rows(runs.points[runs.done])[0]
-            model = ExtrapolationPenalty(model, own=~runs.given[runs.done][first])
         with threads_for(len(runs)):
-            surrogate = fit_surrogate(model, self.inputs, runs, start, context)
+            surrogate = fit_surrogate(self.settings.model, self.inputs, runs, start, context)
         earlier = [
             step for step in (previous.history if previous else ()) if step[0] < surrogate.runs
         ]

@@ -4,6 +4,7 @@ import numpy as np
 
 from surrogate.contracts.design import REPEAT, Batch
 from surrogate.emulator.auto import process_of
+from surrogate.emulator.logarithmic import on_its_scale
 from surrogate.numerics.groups import equal_rows, new_rows
 from surrogate.result.record import Fit, Settings
 from surrogate.runs import Runs
@@ -68,7 +69,8 @@ def _most_like_noise(fit: Fit, runs: Runs) -> int | None:
     rows = seen[equal_rows(runs.points[seen])[0]]
     for name, output in fit.surrogate.outputs.items():
         for direction, component in zip(output.basis[:1], output.components, strict=False):
-            process = process_of(component) if len(component.held_out) == len(rows) else None
+            current = len(component.held_out) == len(rows)
+            process = process_of(on_its_scale(component)) if current else None
             if process and process.noise < process.rmse / 3 and process.looks_noisy():
                 values = runs.outputs[name][rows].reshape(len(rows), -1) @ direction
                 missed = np.abs(values - component.held_out) * ~runs.given[rows]

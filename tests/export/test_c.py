@@ -227,3 +227,12 @@ def test_unusable_names_are_refused_and_write_nothing():
         assert (outcome.exit_code, Path("f.c").exists()) == (2, False), name
         assert "name" in outcome.output
     assert "void y(const" in CliRunner().invoke(main, ["export", "s.zarr", "--name", "y"]).output
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_output_that_spans_decades_matches_at_its_small_values_too(sign):
+    x = np.random.default_rng(0).random((224, 2))
+    y = sign * np.exp(-30 * x[:, 0] + np.sin(4 * x[:, 1]))
+    surrogate = sg.fit(x[:24], dict.fromkeys("ab", (0, 1)), y[:24], quiet=True).surrogate
+    np.testing.assert_allclose(from_c(surrogate, x), from_python(surrogate, x), rtol=1e-6)
+    np.testing.assert_allclose(from_c(surrogate, x)[:, 0], y, rtol=0.2)

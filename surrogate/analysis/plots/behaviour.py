@@ -21,6 +21,8 @@ from surrogate.analysis.plots.canvas import (
     dots,
     input_axis,
     legend,
+    output_bins,
+    output_scale,
     text,
 )
 from surrogate.analysis.sensitivity import Sensitivity
@@ -65,14 +67,16 @@ def histogram(statistics: Statistics) -> Figure:
     )
     # A heavy tail would squeeze all the rest into one bar.
     least, low, high, most = np.quantile(y, [0.001, 0.05, 0.95, 0.999])
-    margin = 1e-9 * max(abs(least), abs(most)) or 0.5
+    below, above = 1e-9 * np.abs([least, most]) if least or most else (0.5, 0.5)
+    seen = _runs_at(statistics, position)
     figure, (axes,) = canvas()
-    shares, edges = np.histogram(y, np.linspace(least - margin, most + margin, 51))
+    shares, edges = np.histogram(y, output_bins(seen, least - below, most + above, 50))
     axes.stairs(shares / len(y), edges, fill=True, color=PALE)
     ends = [axes.axvline(end, color=BLUE, linestyle=":") for end in (low, high)]
     legend(axes, [(axes.axvline(float(y.mean()), color=BLUE), "mean"), (ends[0], "5% and 95%")])
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.set(xlabel=statistics.label(position, text), ylabel="share of cases")
+    output_scale(axes, "x", seen)
     return figure
 
 
@@ -99,6 +103,7 @@ def curves(statistics: Statistics, columns: list[int]) -> Figure:
         input_axis(axes, "x", inputs, column)
     for axes in panels[len(columns) :]:
         axes.remove()
+    output_scale(panels[0], "y", _runs_at(statistics, position))
     figure.supylabel(statistics.label(position, text), fontsize=10)
     labels = ["mean", "90% of cases, as the other inputs vary"]
     figure.legend(
@@ -184,6 +189,14 @@ def bands(statistics: Statistics) -> Figure:
         if separate:
             axes.set_xticks(along)
     return figure
+
+
+def _runs_at(statistics: Statistics, position: int) -> Vector:
+    """One of the output's values in the finished runs."""
+    response = statistics.response
+    return np.asarray(
+        response.values.reshape(-1, response.size)[response.region.runs.done, position]
+    )
 
 
 def _band(axes: Axes, x: Vector, low: Vector, high: Vector, alpha: float, separate: bool) -> Any:

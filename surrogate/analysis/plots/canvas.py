@@ -1,6 +1,7 @@
 """What the figures share: their look, and labels in which users' names stay text."""
 
 import io
+from math import asinh
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from surrogate.arrays import Array
+from surrogate.emulator.output_scale import spans_decades
 from surrogate.inputs import Inputs
 
 BLUE, PALE, ORANGE, RED, GREY, INK = (
@@ -79,6 +82,31 @@ def log_scale(axes: Axes, side: str) -> None:
 
 def _round_ticks() -> MaxNLocator:
     return MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3)
+
+
+def output_scale(axes: Axes, side: str, values: Array) -> None:
+    """Logarithmic on the "x" or "y" side if the output's `values` span decades.
+
+    Call it once the data are drawn. If they reach 0 or below, the scale is linear close to 0.
+    """
+    if not spans_decades(values):
+        return
+    if values.min() > 0 and getattr(axes, f"{side}axis").get_data_interval()[0] > 0:
+        log_scale(axes, side)
+    else:
+        getattr(axes, f"set_{side}scale")("symlog", linthresh=_least_size(values))
+
+
+def output_bins(values: Array, low: float, high: float, count: int) -> Array:
+    """Edges that are evenly spaced on `output_scale`."""
+    if not spans_decades(values):
+        return np.linspace(low, high, count + 1)
+    unit = _least_size(values) / (1 if 0 in values else 1000)
+    return np.asarray(unit * np.sinh(np.linspace(asinh(low / unit), asinh(high / unit), count + 1)))
+
+
+def _least_size(values: Array) -> float:
+    return float(np.abs(values[values != 0]).min())
 
 
 def input_axis(axes: Axes, side: str, inputs: Inputs, column: int) -> None:

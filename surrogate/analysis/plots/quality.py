@@ -18,6 +18,7 @@ from surrogate.analysis.plots.canvas import (
     input_axis,
     legend,
     log_scale,
+    output_scale,
     text,
 )
 from surrogate.analysis.statistics import Statistics
@@ -66,6 +67,8 @@ def held_out(statistics: Statistics, runs: Runs) -> Figure:
     (line,) = axes.plot(ends, ends, color=GREY, linewidth=1, zorder=0)
     legend(axes, [(dots(axes, simulated, predicted), "runs"), (line, "perfect")])
     axes.set(xlabel=f"simulated {name}", ylabel="predicted without the run")
+    for side in "xy":
+        output_scale(axes, side, simulated)
     return figure
 
 

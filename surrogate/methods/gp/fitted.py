@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.contracts.model import FittedModel, Guide
+from surrogate.contracts.model import FittedModel, Guide, normal_score
 from surrogate.contracts.posterior import Posterior
 from surrogate.inputs import Inputs
 from surrogate.methods.gp.encoding import Encoding
@@ -22,6 +22,7 @@ from surrogate.methods.gp.structure_moves import nugget_is_noise
 from surrogate.numerics.blocks import in_blocks
 from surrogate.validation.recalibration import Recalibration, evened_error
 from surrogate.validation.rescaling import Rescaled
+from surrogate.validation.skew import tail_errors
 
 SHAPE_NAMES = {"gaussian": "smooth", "matern52": "fairly smooth", "matern32": "rough"}
 
@@ -81,6 +82,15 @@ class FittedGaussianProcess(FittedModel, tag="FittedProcess"):
 
     def unpenalised_error(self, x: Matrix) -> Vector:
         return in_blocks(self._standard_error, x, 256 + CACHED // len(self.training), threaded=True)
+
+    def interval(self, x: Matrix, level: float) -> tuple[Vector, Vector]:
+        """Even about the warped prediction, and wider in the output's long tail."""
+        values, errors, score = self.predict(x), self.unpenalised_error(x), normal_score(level)
+        span, warping = np.ptp(self.limits), self.members[0].kernel.output_warping
+        reaches = span * warping.reaches((values - self.limits[0]) / span, score * errors / span)
+        added = np.hypot(tail_errors(self, values, errors), self.extrapolation_penalty)
+        below, above = np.hypot(reaches, score * added)
+        return values - below, values + above
 
     def posterior(self, inputs: Inputs, points: Matrix) -> Posterior:
         return Rescaled(LatentPosterior(self.lead, self.encoding), self)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from surrogate import numerics
-from surrogate.arrays import Vector
+from surrogate.arrays import Matrix, Vector
 from surrogate.saved import Saved
 
 
@@ -62,6 +62,20 @@ class OutputWarping(Saved, tag="Link"):
         y, base = self.inverse(g), 1 + power * g
         slope: Vector = (y + below) * (1 + above - y) / (1 + below + above)
         return slope / np.where(base > 0, base, np.inf)
+
+    def reaches(self, y: Vector, reach: Vector) -> Matrix:
+        """(2, n) below and above y, of an interval that is even in g, and `reach` to first order.
+
+        Each stays within a factor of 2 of `reach`, since the warping's limits are only estimates.
+        """
+        if self.is_identity:
+            return np.array([reach, reach])
+        below, above, _ = self.constants
+        y = np.clip(y, -0.99 * below, 1 + 0.99 * above)
+        g, log_slope = self(y)
+        step = reach * np.exp(log_slope)
+        found = [y - self.inverse(g - step), self.inverse(g + step) - y]
+        return np.asarray(np.clip(found, reach / 2, 2 * reach))
 
     def rescaled(self, old: Vector, new: Vector) -> OutputWarping:
         """The same limits, where they still hold, once the output's range goes from old to new."""
