@@ -83,7 +83,8 @@ class OutputDistribution:
             )
         if self._logarithm:
             distribution, scale = self._logarithm
-            return distribution._within(scale(floor), scale(ceiling))
+            ends = (np.where(np.isinf(end), end, scale(end)) for end in (floor, ceiling))
+            return distribution._within(*ends)
         return self._within(floor, ceiling)
 
     def _within(self, floor: Vector, ceiling: Vector) -> Any:

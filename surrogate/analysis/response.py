@@ -80,7 +80,7 @@ class Response:
         model = self.models[0]
         if self.output.shape or not isinstance(model, FittedLogarithm):
             return None
-        output = replace(self.output, components=(model.logarithm,))
+        output = replace(self.output, components=(model.logarithm,), among_rows=None)
         return replace(self, output=output, values=model.scale(self.values)), model.scale
 
     def scores(self, x: Matrix) -> Matrix:

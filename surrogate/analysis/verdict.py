@@ -18,6 +18,7 @@ GRADES = (
 )
 MOST_NAMED = 5
 NEGLIGIBLE = 0.01
+CLEARLY_MORE = 1.5  # than an error, which is itself known no better
 
 
 def grade(error: float) -> tuple[str, str]:
@@ -46,24 +47,38 @@ def in_ratios(error: float) -> str:
     )
 
 
+def between_levels(output: FittedOutput) -> str:
+    """The doubt that the error of a factorial table leaves out, if there is much."""
+    if output.error_throughout <= CLEARLY_MORE * output.error:
+        return ""
+    return (
+        "That is for inputs like the table's. Between its levels, and in combinations that it "
+        f"lacks, the error may be {output.error_throughout:.2g} of the standard deviation. "
+        "Intervals there, and statistics, allow for that."
+    )
+
+
 def how_good(statistics: Statistics) -> str:
     output = statistics.response.output
     if output.constant:
         return f"{statistics.name}: {output.describe()}"
     word, use = grade(graded_error(output))
+    if between := between_levels(output):
+        use = between
     if output.ratio_error is not None:
         return (
             f"The model of {statistics.name} is {word}: {in_ratios(output.ratio_error)}. {use} "
             f"Its error is {percent(output.error)} of the output's standard deviation, which only "
             "the largest values decide."
         )
+    rmse = np.sqrt(np.mean(output.among_rows.misses**2)) if output.among_rows else output.rmse
     words = (
-        f"The model of {statistics.name} is {word}: its typical error is {output.rmse:.2g}, which "
+        f"The model of {statistics.name} is {word}: its typical error is {rmse:.2g}, which "
         f"is {percent(output.error)} of the output's standard deviation. {use}"
     )
     # Values that are fitted one by one may differ in scale, so that the whole hides a poor one.
     worst = output.components[output.neediest].error
-    if not output.compressed and grade(worst)[0] != word:
+    if not (output.compressed or output.among_rows) and grade(worst)[0] != word:
         label = statistics.label(int(output.basis[output.neediest].argmax()))
         words += f" But {label} is only {grade(worst)[0]}, with an error of {percent(worst)}."
     if output.noise:
@@ -93,7 +108,7 @@ def what_matters(statistics: Statistics) -> str:
     elif (joint := 1 - float(first.sum())) > 0.05 and (total - first).sum() > joint:
         sentences.append(f"About {percent(joint)} comes from inputs acting together.")
     # Whatever the model missed could belong to any one input.
-    if statistics.response.output.error**2 < NEGLIGIBLE:
+    if statistics.response.output.error_throughout**2 < NEGLIGIBLE:
         high = np.maximum(first.high, total.high)
         if idle := [
             name

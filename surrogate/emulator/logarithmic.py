@@ -19,7 +19,7 @@ LOGARITHMS = (-700.0, 170.0)
 
 @dataclass(frozen=True)
 class LogScale(Saved):
-    """g = sign (log(sign y + shift) - bias), which rises with y, and is infinite out of reach.
+    """g = sign (log(sign y + shift) - bias), which rises with y. The other sign lies far out.
 
     `shift` is 0 unless some runs gave exactly 0, and is then the least size among the others.
     With noise of variance s² in g, the mean of y lies a `bias` of s² / 2 beyond its median.
@@ -40,7 +40,7 @@ class LogScale(Saved):
     def __call__(self, y: Array) -> Array:
         with np.errstate(divide="ignore"):
             logs = np.log(np.where(self.sign * y < 0, 0, self.sign * y + self.shift))
-        return np.asarray(self.sign * (logs - self.bias))
+        return np.asarray(self.sign * (np.maximum(logs, 2 * LOGARITHMS[0]) - self.bias))
 
     def slope(self, g: Array) -> Array:
         """dy/dg, which is the size of y plus the shift."""

@@ -7,9 +7,11 @@ import numpy as np
 from surrogate.arrays import Array, Integers, Matrix, Vector
 from surrogate.contracts.model import FittedModel, normal_score
 from surrogate.emulator.constant import ROUNDING, FittedConstant
+from surrogate.emulator.factorial import Factors, RowError
 from surrogate.emulator.failures import FailureRegion
 from surrogate.emulator.logarithmic import FittedLogarithm
 from surrogate.inputs import Inputs
+from surrogate.numerics.groups import equal_rows
 from surrogate.runs import Axis, Runs
 from surrogate.saved import Saved
 
@@ -32,6 +34,7 @@ class FittedOutput(Saved):
     lost: Vector  # (size,) the mean square error that compression adds to each value
     lost_noise: float = 0.0  # one run's variance outside the basis, summed over the values
     compressed: bool = False  # if not, each component is one of the output's values
+    among_rows: RowError | None = None  # of a factorial table, whose error is then that one
 
     @property
     def constant(self) -> bool:
@@ -53,6 +56,11 @@ class FittedOutput(Saved):
 
     @property
     def error(self) -> float:
+        return self.among_rows.error if self.among_rows else self.error_throughout
+
+    @property
+    def error_throughout(self) -> float:
+        """Under the inputs' distribution, and so also between the levels of a factorial table."""
         if not self.shape:
             return self.components[0].error
         return self.rmse / self.sd if self.sd > 0 else float(self.rmse > 0)
@@ -61,11 +69,15 @@ class FittedOutput(Saved):
     def ratio_error(self) -> float | None:
         """The worst value's error as a share of itself, if all are fitted by their logarithms."""
         errors = [c.ratio_error for c in self.components if isinstance(c, FittedLogarithm)]
-        return max(errors) if len(errors) == len(self.components) else None
+        if len(errors) < len(self.components):
+            return None
+        return self.among_rows.ratio if self.among_rows else max(errors)
 
     @property
     def cautious_error(self) -> float:
         """Values that are fitted one by one must each meet a tolerance, whatever their scales."""
+        if self.among_rows:
+            return 1.25 * self.error
         if not self.compressed:
             return max(component.cautious_error for component in self.components)
         cautious = [max(c.cautious_error * c.sd, c.rmse) for c in self.components]
@@ -99,7 +111,17 @@ class FittedOutput(Saved):
         return np.sqrt(variance, out=variance).reshape(len(x), *self.shape)
 
     def interval(self, x: Matrix, level: float) -> tuple[Array, Array]:
-        """Bounds (n, *shape). To each side, the components' reaches add in quadrature."""
+        """Bounds (n, *shape), which are narrower where a factorial table's levels cross."""
+        low, high = self._interval(x, level)
+        if self.among_rows and (known := self.among_rows.factors.crossings(x)).any():
+            values = self.predict(x[known])
+            reach = normal_score(level) * self.among_rows.misses.reshape(self.shape)
+            low[known] = np.maximum(low[known], values - reach)
+            high[known] = np.minimum(high[known], values + reach)
+        return low, high
+
+    def _interval(self, x: Matrix, level: float) -> tuple[Array, Array]:
+        """To each side, the components' reaches add in quadrature."""
         if not self.shape:
             return self.components[0].interval(x, level)
         scores = [component.predict(x) for component in self.components]
@@ -194,6 +216,20 @@ class Surrogate(Saved):
             points = len(next(iter(self.outputs.values())).components[0].held_out)
             return float(points < ENOUGH_POINTS_IF_NOTHING_VARIES)
         return max(output.cautious_error for output in self.outputs.values())
+
+    def for_rows_like(self, runs: Runs) -> Surrogate:
+        """If the runs form a factorial table, with the errors for inputs like its own."""
+        first, group = equal_rows(points := runs.points[runs.done])
+        if (factors := Factors.of(self.inputs, points[first])) is None:
+            return self
+        outputs = dict(self.outputs)
+        for name, output in self.outputs.items():
+            if not output.constant:
+                rows = runs.outputs[name][runs.done].reshape(len(points), -1)
+                held_out = output.held_out[group].reshape(rows.shape)
+                found = RowError.of(factors, rows, held_out, output.noise)
+                outputs[name] = replace(output, among_rows=found)
+        return replace(self, outputs=outputs)
 
     def misses(self, runs: Runs, rows: Integers) -> tuple[Matrix, Matrix]:
         """`FittedOutput.misses` of these finished runs, with all the outputs side by side."""

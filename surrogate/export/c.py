@@ -134,6 +134,8 @@ def _about(surrogate: BoundedSurrogate, signature: str, check: str, outputs: int
         place = _place("y", start, start + len(output.offset))
         shape = f", {' by '.join(map(str, output.shape))} in row order" * (len(output.shape) > 1)
         error = "no variation found" if output.constant else f"error {output.error:.2g}"
+        if output.among_rows:
+            error += f" at the table's levels ({output.error_throughout:.2g} between them)"
         if output.ratio_error is not None:
             error += f", or {output.ratio_error:.2g} of the value"
         yield f"  {place}: {quoted(name)}{shape}, {error}"

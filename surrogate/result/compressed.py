@@ -35,7 +35,7 @@ class Compressed(Answers):
             values = table @ direction
             data = Observations.of(surrogate.inputs, points, values, weight, surrogate.failures)
             parts.append(compress(component.chosen, data, terms, overview.settings.seed))
-        smaller = replace(output, components=tuple(part.model for part in parts))
+        smaller = replace(output, components=tuple(part.model for part in parts), among_rows=None)
         fit = replace(overview.fit, surrogate=replace(surrogate, outputs={name: smaller}))
         return cls(replace(overview, fit=fit, store=None), runs, tuple(parts))
 

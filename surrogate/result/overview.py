@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from surrogate.analysis.forecast import Forecast, forecast
-from surrogate.analysis.verdict import in_ratios
+from surrogate.analysis.verdict import between_levels, in_ratios
 from surrogate.designs.confirming import MOST as MOST_CONFIRMING
 from surrogate.errors import InputError
 from surrogate.goals.base import Answer
@@ -119,7 +119,9 @@ class Overview:
         for output in self.fit.surrogate.outputs.values():
             if output.error > 1e-3 and (words := output.advice()):
                 advice.append(words)
-        if self.error > 1e-8 or self.missed_tolerance:
+        if any(map(between_levels, self.fit.surrogate.outputs.values())):
+            advice.append("To predict between the table's levels, add some runs between them.")
+        elif self.error > 1e-8 or self.missed_tolerance:
             advice.append(str(self.forecast()))
         return list(dict.fromkeys(advice))
 
@@ -144,6 +146,7 @@ class Overview:
             "error": self.error if self.fit else None,
             "errors": self.errors,
             "ratio_errors": {name: output.ratio_error for name, output in outputs.items()},
+            "errors_throughout": {name: out.error_throughout for name, out in outputs.items()},
             "noise": {name: output.noise for name, output in outputs.items()},
             "models": {name: output.describe() for name, output in outputs.items()},
             "inputs": list(self.inputs.variables),
@@ -209,6 +212,8 @@ class Overview:
             rows.append(("Error", words))
             if output.ratio_error is not None:
                 rows.append(("Ratio", f"{in_ratios(output.ratio_error)}, for {name}"))
+            if between := between_levels(output):
+                rows.append(("Caution", between))
             rows.append(("Model", output.describe()))
             if output.noise:
                 rows.append(("Noise", f"{output.noise:.3g} in one run of {name}"))

@@ -35,6 +35,7 @@ class Settings(Saved):
     reading: str = ""  # the digest of how results are read
     design_since: int = 0  # the first run that this design chose
     goal: Goal = field(default_factory=Accuracy)
+    inputs_assumed: bool = False  # from a table, since the user gave no distribution
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -153,8 +154,9 @@ class Study:
 
         self.record_given(given_runs(table, self.inputs, outputs)[1])
 
-    def record_given(self, outcomes: Sequence[Outcome]) -> None:
-        """As `add`, for runs that have been read already."""
+    def record_given(self, outcomes: Sequence[Outcome], inputs_assumed: bool = False) -> None:
+        """As `add`, for runs that have been read already, and perhaps gave the inputs' ranges."""
+        self._settings = replace(self._settings, inputs_assumed=inputs_assumed)
         with self._planner() as planner:
             planner.schedule.take_given(outcomes)
 

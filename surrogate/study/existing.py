@@ -1,7 +1,7 @@
 """`fit`: a surrogate from runs that were made elsewhere."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +62,12 @@ def fit(
     )
     _check_coverage(space, np.array([o.point for o in outcomes if not o.cause]), say)
 
+    stated = inputs.variables if isinstance(inputs, Inputs) else inputs
+    assumed = not (isinstance(stated, Mapping) and any(v is not None for v in stated.values()))
+
     def fitted(at: Path | bool) -> Result:
         study = Study(space, budget=0, model=model, store=at, seed=seed)
-        study.record_given(outcomes)
+        study.record_given(outcomes, inputs_assumed=assumed)
         return study.result()
 
     path = store_path(store, "fit")

@@ -88,6 +88,8 @@ class Planner:
         start = previous.surrogate if previous else None
         with threads_for(len(runs)):
             surrogate = fit_surrogate(self.settings.model, self.inputs, runs, start, context)
+        if self.settings.inputs_assumed:
+            surrogate = surrogate.for_rows_like(runs)
         earlier = [
             step for step in (previous.history if previous else ()) if step[0] < surrogate.runs
         ]

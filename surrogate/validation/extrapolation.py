@@ -63,7 +63,7 @@ class ExtrapolationPenalty(Model):
             usual = np.mean((held_out[held] - data.y[held]) ** 2)
             added += weight * max(float(np.mean((guess - data.y[held]) ** 2) - usual), 0)
         least = UNTESTED_ERROR * (1 if untested else min(_far_reach(data), 1))
-        return max(added, (least * fitted.sd) ** 2 - fitted.rmse**2)
+        return max(added, (least * fitted.sd) ** 2 - fitted.rmse**2) + _invented(data, fitted)
 
 
 def has_untried_label(inputs: Inputs, x: Matrix, tried: Matrix) -> Mask:
@@ -81,14 +81,32 @@ def _untried_share(data: Observations) -> float:
 
 def why_untestable(inputs: Inputs, x: Matrix) -> str | None:
     """What the points (m, d) can say nothing about, whichever of them are left out."""
-    levels = [np.unique(column, return_counts=True) for column in x.T]
-    for name, discrete, (values, _) in zip(inputs.columns, inputs.discrete, levels, strict=True):
-        if len(values) == 2 and not discrete:
+    for name, discrete, column in zip(inputs.columns, inputs.discrete, x.T, strict=True):
+        if len(np.unique(column)) == 2 and not discrete:
             return f'"{name}" has only two values, so what lies between them is unknown'
-    commonest = np.array([values[counts.argmax()] for values, counts in levels])
-    if x.shape[1] > 1 and (x != commonest).sum(axis=1).max() == 1:
+    if _baseline(x) is not None:
         return "the runs vary one input at a time, so how the inputs act together is unknown"
     return None
+
+
+def _baseline(x: Matrix) -> Vector | None:
+    """The point from which every run differs in one input at most, if there is one."""
+    levels = [np.unique(column, return_counts=True) for column in x.T]
+    commonest = np.array([values[counts.argmax()] for values, counts in levels])
+    return commonest if x.shape[1] > 1 and (x != commonest).sum(axis=1).max() == 1 else None
+
+
+def _invented(data: Observations, fitted: FittedModel) -> float:
+    """The mean square of the model's interactions, if no run varies two inputs to show any.
+
+    They are f(x) - f(c) - Σ_i (f(c with x_i) - f(c)), for the baseline c.
+    """
+    if (baseline := _baseline(data.x)) is None:
+        return 0.0
+    x, centre = data.reference(256), fitted.predict(baseline[None])
+    singly = (np.where(one, x, baseline) for one in np.eye(len(baseline), dtype=bool))
+    additive = sum((fitted.predict(points) - centre for points in singly), centre)
+    return float(np.mean((fitted.predict(x) - additive) ** 2))
 
 
 def covered(inputs: Inputs, x: Matrix) -> Matrix:

@@ -194,7 +194,7 @@ def test_few_runs_leave_a_failure_regions_edge_in_doubt(triangle):
     inputs, failures = triangle.response.inputs, triangle.response.failures
     many = replace(triangle.response, region=region_of(inputs, inputs.sobol(1000, 0), failures))
     rough, sure = triangle.mean(), Statistics("y", many).mean()
-    assert rough.high - rough.low > 4 * (sure.high - sure.low) > 0
+    assert rough.high - rough.low > 8 * (sure.high - sure.low) > 0
 
 
 def test_runs_that_leave_a_gap_widen_the_interval():

@@ -73,11 +73,11 @@ def test_decades_below_the_runs_of_a_log_distributed_input_are_flagged():
     assert result.error > UNTESTED_ERROR / 2
 
 
-@pytest.mark.parametrize(("model", "least"), [("auto", 0.9), ("polynomial", 0.9), ("gp", 0.7)])
-def test_intervals_count_what_the_runs_cannot_show(model, least):
+@pytest.mark.parametrize("model", ["auto", "polynomial", "gp"])
+def test_intervals_count_what_the_runs_cannot_show(model):
     x = np.where(np.eye(3, dtype=bool)[np.arange(60) % 3], RANDOM, 0.5)
     result = sg.fit(x, dict.fromkeys("abc", (0, 1)), curved(x), model=model, quiet=True)
     (low, high), truth = result.interval(EVERYWHERE), curved(EVERYWHERE)
-    assert np.mean((low < truth) & (truth < high)) > least  # the added error is a guess
-    assert result.model().error == pytest.approx(UNTESTED_ERROR)
+    assert np.mean((low < truth) & (truth < high)) > 0.9
+    assert UNTESTED_ERROR <= result.model().error < 1
     assert result.compress(20).model().rmse > 0.99 * result.model().rmse
