@@ -153,7 +153,7 @@ class Statistics:
         if (failures := self.response.failures) is None:
             return None
         return (
-            f"Runs fail where {failures.describe()}. The statistics leave out that region, which "
+            f"{failures.sentence} The statistics leave out that region, which "
             f"holds {100 * failures.share:.2g}% of the inputs' distribution."
         )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from surrogate.cli.common import json_option, model_option, show
+from surrogate.cli.common import failure_values_option, json_option, model_option, show
 
 
 @click.command("build")
@@ -21,6 +21,7 @@ from surrogate.cli.common import json_option, model_option, show
 @click.option("--timeout", help="How long one run may take, such as 90s or 10m.")
 @click.option("--seed", type=int, help="The study's seed.")
 @click.option("--start-from", type=click.Path(), help="A table of runs made elsewhere.")
+@failure_values_option
 @click.option("--retry-failed", is_flag=True, help="Make the failed runs again.")
 @click.option("--same-simulator", is_flag=True, help="Resume although the simulator was edited.")
 @click.option("--dashboard", is_flag=True, help="Serve Dask's dashboard.")

@@ -13,6 +13,11 @@ outputs_option = click.option(
 model_option = click.option(
     "--model", help="auto, gaussian-process, polynomial, ridge or monomial."
 )
+failure_values_option = click.option(
+    "--failure-values",
+    metavar="NUMBERS",
+    help="Those that stand for a failed run, such as -999,1e30, or none.  [default: auto]",
+)
 sheet_option = click.option("--sheet", help="The sheet of a workbook.")
 
 

@@ -5,7 +5,13 @@ from typing import Any
 
 import click
 
-from surrogate.cli.common import json_option, model_option, sheet_option, show
+from surrogate.cli.common import (
+    failure_values_option,
+    json_option,
+    model_option,
+    sheet_option,
+    show,
+)
 
 _PATH = click.Path(path_type=Path)
 
@@ -27,6 +33,8 @@ _PATH = click.Path(path_type=Path)
 @click.option("--along", metavar="NAME", help="The column of times, if a run has a row for each.")
 @sheet_option
 @click.option("--seed", type=int, help="Fixes the fit's random choices.")
+@failure_values_option
+@click.option("--keep-outliers", is_flag=True, help="Also fit rows that look mistyped.")
 @json_option
 def command(
     table: Path,

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surrogate.config.document import at, construct, read_toml, with_known_keys
 from surrogate.config.inputs import pairs_in, variables_in
+from surrogate.emulator.markers import as_failure_values
 from surrogate.errors import InputError, joined, nearest_name, path_of, quoted, suggestion
 from surrogate.inputs import Inputs
 from surrogate.simulators.base import Simulator
@@ -44,6 +45,7 @@ class StudyFile(BaseModel):
     executor: str | None = Field(None, description='"inline", or the address of a Dask scheduler')
     store: str | bool = Field(True, description="a path, or false to keep nothing")
     start_from: str | None = Field(None, description="the path of a table of runs")
+    failure_values: Any = None
 
     @classmethod
     def of(cls, document: dict[str, Any]) -> Self:
@@ -83,6 +85,8 @@ def study_in(path: Path) -> dict[str, Any]:
         if space.pairs:
             study["correlation"] = space.correlation_by_pair
         study |= _methods(file) | _paths(file, path) | _cluster(file)
+        if file.failure_values is not None:
+            study["failure_values"] = as_failure_values(file.failure_values)
         if file.goal is not None:
             _refuse_strays("goal", file.goal)
             with at("[goal]"):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
+from surrogate.emulator.plainer_region import plainer
 from surrogate.emulator.region_search import ONE, PURITY, Side, marked_region, within
 from surrogate.errors import joined
 from surrogate.inputs import Inputs
@@ -48,6 +49,7 @@ class FailureRegion(Saved):
     features: FailureFeatures
     pieces: tuple[tuple[Side, ...], ...]  # a point is inside if all the sides of one hold
     words: str = ""
+    mostly: bool = False  # whether the words leave out some detail
 
     def contains(self, x: Matrix) -> Mask:
         features = self.features(x)
@@ -55,7 +57,11 @@ class FailureRegion(Saved):
 
     def describe(self) -> str:
         """Where the region lies, as words that can follow "Runs fail where"."""
-        return self.words
+        return self.words + ", mostly" * self.mostly
+
+    @property
+    def sentence(self) -> str:
+        return f"Runs fail {'mostly ' * self.mostly}where {self.words}."
 
 
 def failure_region(inputs: Inputs, points: Matrix, failed: Mask) -> FailureRegion | None:
@@ -84,9 +90,10 @@ def failure_region(inputs: Inputs, points: Matrix, failed: Mask) -> FailureRegio
     share = float(region.contains(inputs.sample(SHARE_SAMPLE, rng)).mean())
     if share > MOST_SHARE or failed[inside].mean() < PURITY:
         return None
-    wording = _Wording(inputs, features, points[searched], failed[searched])
-    words = ", or where ".join(map(wording.piece, pieces))
-    return replace(region, share=max(share, 0.5 / SHARE_SAMPLE), words=words)
+    plain = plainer(pieces, features(points[searched]), failed[searched])
+    wording = _Wording(inputs, features, points[searched], failed[searched], mostly=bool(plain))
+    words = ", or where ".join(map(wording.piece, plain or pieces))
+    return replace(region, share=max(share, 0.5 / SHARE_SAMPLE), words=words, mostly=bool(plain))
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,7 @@ class _Wording:
     features: FailureFeatures
     points: Matrix
     failed: Mask
+    mostly: bool
 
     def piece(self, sides: tuple[Side, ...]) -> str:
         if len(sides[0].terms) == 1:
@@ -111,7 +119,8 @@ class _Wording:
         column = self.features.columns[feature]
         scaled = np.full((1, self.inputs.dimension), side.level / side.weights[0])
         level = self._number(column, self.inputs.scaling.inverse(scaled)[0, column])
-        return f"{self.inputs.columns[column]} {'>' if above else '<'} {level}"
+        relations = ("is below about", "is above about") if self.mostly else ("<", ">")
+        return f"{self.inputs.columns[column]} {relations[bool(above)]} {level}"
 
     def _plane(self, side: Side) -> str:
         order = np.argsort(-np.abs(side.weights))
@@ -148,7 +157,8 @@ class _Wording:
             return repr(labels[round(value)])
         scaling = self.inputs.scaling
         spread = scaling.scale[column] * (value if scaling.logged[column] else 1.0)
-        return f"{value:.{int(np.log10(max(abs(value) / spread, 1))) + 3}g}"
+        digits = int(np.log10(max(abs(value) / spread, 1))) + 3 - self.mostly
+        return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
 
 
 def _others(count: int) -> str:

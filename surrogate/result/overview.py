@@ -219,7 +219,7 @@ class Overview:
                 rows.append(("Noise", f"{output.noise:.3g} in one run of {name}"))
         if failures := surrogate.failures:
             words = (
-                f"Runs fail where {failures.describe()}. That region holds {failures.share:.0%} of "
+                f"{failures.sentence} That region holds {failures.share:.0%} of "
                 "the inputs' distribution. The error leaves it out, and predictions in it are not "
                 "to be trusted."
             )

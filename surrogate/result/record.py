@@ -12,6 +12,7 @@ import surrogate.goals.catalogue  # noqa: F401
 from surrogate.arrays import Integers, Mask
 from surrogate.contracts.design import Design
 from surrogate.contracts.model import Model
+from surrogate.emulator.markers import FailureValues
 from surrogate.emulator.outputs import Surrogate
 from surrogate.goals.accuracy import Accuracy
 from surrogate.goals.base import Answer, Goal, Knowledge
@@ -35,6 +36,7 @@ class Settings(Saved):
     reading: str = ""  # the digest of how results are read
     design_since: int = 0  # the first run that this design chose
     goal: Goal = field(default_factory=Accuracy)
+    failure_values: FailureValues = None
     inputs_assumed: bool = False  # from a table, since the user gave no distribution
 
 

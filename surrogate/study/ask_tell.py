@@ -18,6 +18,7 @@ from surrogate.runs import Outcome, Request, Status
 from surrogate.simulators.base import outcome_of
 from surrogate.store.store import Store
 from surrogate.study.agreement import Agreement
+from surrogate.study.marked import fail_marked_runs
 from surrogate.study.opening import (
     StoreSetting,
     adopt,
@@ -53,6 +54,7 @@ class Study:
         design: Any = "auto",
         replicates: int | Literal["auto"] = "auto",
         seed: int | None = None,
+        failure_values: Any = "auto",
     ) -> None:
         self.inputs = Inputs.of(inputs, correlation)
         self._settings = checked_settings(
@@ -64,6 +66,7 @@ class Study:
             design=design,
             replicates=replicates,
             seed=seed,
+            failure_values=failure_values,
             least_budget=0,
         )
         self.store = store_path(store, "study")
@@ -152,7 +155,8 @@ class Study:
         """Take in a table of runs that were not asked for. They cost no budget."""
         from surrogate.study.given import given_runs
 
-        self.record_given(given_runs(table, self.inputs, outputs)[1])
+        markers = self._settings.failure_values
+        self.record_given(given_runs(table, self.inputs, outputs, markers=markers)[1])
 
     def record_given(self, outcomes: Sequence[Outcome], inputs_assumed: bool = False) -> None:
         """As `add`, for runs that have been read already, and perhaps gave the inputs' ranges."""
@@ -186,6 +190,7 @@ class Study:
 
 
 def _doubted(planner: Planner) -> Batch | None:
+    fail_marked_runs(planner.store)
     agreement = Agreement(planner.schedule)
     agreement.begin(lambda runs: planner.refit(runs, None, "update"), resumed=False)
     return agreement.doubted()

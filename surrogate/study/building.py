@@ -46,6 +46,7 @@ def build(
     timeout: float | str | None = None,
     seed: int | None = None,
     start_from: Any = None,
+    failure_values: Any = "auto",
     retry_failed: bool = False,
     same_simulator: bool = False,
     dashboard: bool = False,
@@ -74,6 +75,8 @@ def build(
         timeout: The seconds that one run may take, or a length such as "10m".
         seed: Fixes the design's choices and the seeds that runs receive.
         start_from: A table of runs made elsewhere. They cost no budget.
+        failure_values: Numbers that stand for a failed run, such as [-999], or "none". By default
+            they are recognised.
         retry_failed: Make the store's failed runs again.
         same_simulator: Resume although the simulator's code has changed, as its answers have not.
         dashboard: Serve Dask's dashboard.
@@ -92,6 +95,7 @@ def build(
         design=design,
         replicates=replicates,
         seed=seed,
+        failure_values=failure_values,
         least_budget=2,
     )
     batch = None if batch is None else whole_number("batch", batch)
@@ -101,7 +105,8 @@ def build(
     if start_from is not None:
         from surrogate.study.given import given_runs
 
-        given = given_runs(start_from, space, None, say=Progress(progress).say)[1]
+        say = Progress(progress).say
+        given = given_runs(start_from, space, None, markers=settings.failure_values, say=say)[1]
     settings.model.check(
         space, points_affordable(settings, settings.budget, first=True) + len(given)
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surrogate.arrays import Matrix
+from surrogate.emulator.markers import as_failure_values
 from surrogate.errors import InputError, listed
 from surrogate.inputs import Inputs
 from surrogate.result.destination import draft_of
@@ -36,6 +37,8 @@ def fit(
     along: str | None = None,
     sheet: str | None = None,
     seed: int | None = None,
+    failure_values: Any = "auto",
+    keep_outliers: bool = False,
     quiet: bool = False,
 ) -> Result:
     """Fit a surrogate to a table of runs. Repeated rows are replicates.
@@ -53,12 +56,23 @@ def fit(
         along: The column of times, where a run's time series has a row for each.
         sheet: The sheet of a workbook that has several tables.
         seed: Fixes the fit's random choices.
+        failure_values: Numbers that stand for a failed run, such as [-999], or "none". By default
+            they are recognised.
+        keep_outliers: Also fit rows that look mistyped.
         quiet: Do not print what was assumed about the table.
     """
     say: Say = _silent if quiet else to_standard_error
     table, inputs, outputs = named_columns(table, inputs, outputs)
     space, outcomes = given_runs(
-        table, inputs, outputs, correlation, along=along, sheet=sheet, say=say
+        table,
+        inputs,
+        outputs,
+        correlation,
+        markers=as_failure_values(failure_values),
+        keep_outliers=keep_outliers,
+        along=along,
+        sheet=sheet,
+        say=say,
     )
     _check_coverage(space, np.array([o.point for o in outcomes if not o.cause]), say)
 
@@ -66,7 +80,9 @@ def fit(
     assumed = not (isinstance(stated, Mapping) and any(v is not None for v in stated.values()))
 
     def fitted(at: Path | bool) -> Result:
-        study = Study(space, budget=0, model=model, store=at, seed=seed)
+        study = Study(
+            space, budget=0, model=model, store=at, seed=seed, failure_values=failure_values
+        )
         study.record_given(outcomes, inputs_assumed=assumed)
         return study.result()
 

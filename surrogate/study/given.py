@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from surrogate.emulator.markers import FailureValues
 from surrogate.errors import InputError, path_of
 from surrogate.inputs import Inputs
 from surrogate.result.result import Result, load
@@ -14,6 +16,7 @@ from surrogate.store.columns import to_dataset
 from surrogate.store.ledger import Ledger
 from surrogate.store.reading import read_store
 from surrogate.study.agreement import NEW_RUNS, OLD_RUNS, side_of
+from surrogate.study.mistyped import mistyped_rows
 from surrogate.tables.runs import Correlation, StatedInputs, read_runs
 
 
@@ -22,9 +25,13 @@ def given_runs(
     inputs: StatedInputs,
     outputs: Sequence[str] | str | None,
     correlation: Correlation = None,
+    *,
+    markers: FailureValues = None,
+    keep_outliers: bool = False,
     **options: Any,
 ) -> tuple[Inputs, list[Outcome]]:
     """As `read_runs`, but a store or a result brings its own inputs, and its journalled runs."""
+    original = source
     path = path_of(source) if isinstance(source, str | os.PathLike) else None
     if path and is_store(path):
         source = load(path)
@@ -45,7 +52,9 @@ def given_runs(
         if source.overview.conflict:
             raise InputError(f"{source.store} cannot be taken whole. {source.overview.conflict}")
         source, inputs = source.runs, inputs or source.inputs
-    return read_runs(source, inputs, outputs, correlation, **options)
+    typed = source is original and not keep_outliers  # and not from a store
+    review = partial(mistyped_rows, markers) if typed else None
+    return read_runs(source, inputs, outputs, correlation, review=review, **options)
 
 
 def is_store(path: Path) -> bool:

@@ -14,6 +14,7 @@ from surrogate.simulators.base import Simulator
 from surrogate.study.agreement import Agreement
 from surrogate.study.background import Background
 from surrogate.study.interrupts import Interrupts
+from surrogate.study.marked import fail_marked_runs
 from surrogate.study.planner import Planner
 from surrogate.study.progress import Progress
 from surrogate.study.run_queue import RunQueue
@@ -67,6 +68,7 @@ class Loop:
         planner, runs = self._planner, self._runs
         planner.check_goal()
         runs.drop_stale()
+        fail_marked_runs(planner.store)
         self._agreement.begin(self._fit_to, resumed=True)
         if self._fit_is_final(thorough=False):
             self._fit_started_at = self._fitted_at = self._finished
@@ -191,6 +193,7 @@ class Loop:
         return self._finished >= self._next_fit()
 
     def _start_fit(self, effort: Effort) -> None:
+        fail_marked_runs(self._planner.store)
         runs, previous = self._ledger.runs(), self._planner.fit
         self._fit_started_at = self._finished
         self._begin(

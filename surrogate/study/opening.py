@@ -13,6 +13,7 @@ from typing import Any
 from surrogate.designs.catalogue import as_design
 from surrogate.emulator.catalogue import as_model
 from surrogate.emulator.joint import shapes_of
+from surrogate.emulator.markers import as_failure_values
 from surrogate.errors import InputError, path_of, whole_number
 from surrogate.goals.catalogue import as_goal
 from surrogate.inputs import Inputs
@@ -36,6 +37,7 @@ def checked_settings(
     seed: Any,
     least_budget: int,
     goal: Any = None,
+    failure_values: Any = "auto",
 ) -> Settings:
     for name in RESERVED & inputs.variables.keys():
         raise InputError(f'input "{name}": the table of runs needs that name. Choose another.')
@@ -67,6 +69,7 @@ def checked_settings(
         each,
         seed,
         goal=goal,
+        failure_values=as_failure_values(failure_values),
     )
 
 

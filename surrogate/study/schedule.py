@@ -9,11 +9,13 @@ import numpy as np
 from surrogate.arrays import Integers, Mask, Matrix
 from surrogate.contracts.design import Batch
 from surrogate.errors import InputError
+from surrogate.numerics.copies import with_copies_restored
 from surrogate.result.record import Settings
 from surrogate.runs import GIVEN, MOST_GIVEN_RUNS, Outcome, Request, Status
 from surrogate.store.aside import by_form
 from surrogate.store.ledger import Change, Ledger
 from surrogate.store.store import Store
+from surrogate.study.marked import marked_outcomes
 
 
 class Schedule:
@@ -131,11 +133,20 @@ class Schedule:
 
     def take_given(self, outcomes: Sequence[Outcome]) -> None:
         """Add runs made elsewhere, but not those that were added before."""
-        runs = self.ledger.runs()
+        runs, marked = self.ledger.runs(), marked_outcomes(self.ledger)
         known = Counter(
-            _content(runs.points[i], [v[i] for v in runs.outputs.values() if i not in runs.causes])
-            for i in np.flatnonzero(runs.given)
+            _content(marked[i].point, list(marked[i].outputs.values()))
+            if i in marked
+            else _content(
+                runs.points[i], [v[i] for v in runs.outputs.values() if i not in runs.causes]
+            )
+            for i in np.flatnonzero(runs.given).tolist()
         )
+        if len(runs) and outcomes:
+            both = with_copies_restored(np.vstack([runs.points, *(o.point for o in outcomes)]))
+            outcomes = [
+                replace(o, point=x) for o, x in zip(outcomes, both[len(runs) :], strict=True)
+            ]
         fresh = []
         for outcome in outcomes:
             content = _content(outcome.point, list(outcome.outputs.values()))

@@ -4,6 +4,7 @@ import math
 import reprlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from surrogate.arrays import Array, Integers, Mask, Matrix, Vector
 from surrogate.errors import InputError, check_limit, listed, quoted
 from surrogate.inputs import Inputs
 from surrogate.inputs.distributions import MOST_COLUMNS
+from surrogate.numerics.copies import with_copies_restored
 from surrogate.runs import MOST_VALUES_A_RUN, Axis, Outcome
 from surrogate.tables import inference, limits
 from surrogate.tables.column import Column
@@ -22,6 +24,8 @@ from surrogate.tables.sources import has_names, table_of
 type StatedInputs = Mapping[str, Any] | Inputs | Sequence[str] | None
 type Correlation = Mapping[tuple[str, str], float] | None
 type Say = Callable[[str], None]
+#: Gives the outcomes that are to replace some of a table's, with a row for each run.
+type Review = Callable[[Inputs, list[Outcome], Roles, Say], list[Outcome]]
 
 _FAILED = ("failed", "fail", "failure", "error", "crashed", "timeout", "aborted", "diverged")
 _DONE = ("done", "ok", "success", "finished", "complete", "completed", "converged")
@@ -40,6 +44,7 @@ def read_runs(
     along: str | None = None,
     sheet: str | None = None,
     say: Say = to_standard_error,
+    review: Review | None = None,
 ) -> tuple[Inputs, list[Outcome]]:
     """The inputs, and an outcome for each finished run. Whatever had to be assumed goes to `say`.
 
@@ -65,12 +70,27 @@ def read_runs(
     known = (
         {n: v for n, v in stated.items() if v is not None} if isinstance(stated, Mapping) else {}
     )
-    space = inputs if isinstance(inputs, Inputs) else _space(roles, known, place, say)
-    points = _points(space, roles)
+    assumptions: list[str] = []
+    space = (
+        inputs if isinstance(inputs, Inputs) else _space(roles, known, place, assumptions.append)
+    )
+    points = with_copies_restored(_points(space, roles))
+    outcomes = _outcomes(roles, points, say)
+    replaced = review(space, outcomes, roles, say) if review and roles.time is None else []
+    for outcome in replaced:
+        outcomes[outcome.index] = outcome
+    if moved := [o.index for o in replaced if not np.array_equal(o.point, points[o.index])]:
+        kept = np.delete(np.arange(len(points)), moved)
+        points, rest = points[kept], {n: roles.inputs[n].take(kept) for n in roles.inputs}
+        if not isinstance(inputs, Inputs):  # or a mistyped input would stretch its distribution
+            assumptions.clear()
+            space = _space(replace(roles, inputs=rest), known, place, assumptions.append)
+    for words in assumptions:
+        say(words)
     if correlation is None and not known and (pairs := inference.correlations_in(space, points)):
         say(f"Assumed to be correlated as in the table: {listed(dict.fromkeys(sum(pairs, ())))}.")
         correlation = pairs
-    return Inputs.of(space, correlation), _outcomes(roles, points, say)
+    return Inputs.of(space, correlation), outcomes
 
 
 def names_in(setting: str, given: Any) -> list[str]:

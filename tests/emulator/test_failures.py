@@ -94,3 +94,15 @@ def test_a_build_stops_spending_runs_where_they_fail(design):
     assert true / 3 < result.error < 4 * true
     with pytest.warns(sg.ExtrapolationWarning, match="fails"):
         result.predict([[0.9, 0.9]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_region_is_told_by_the_input_that_mostly_explains_it(seed):
+    inputs = Inputs.of({"T": (700, 1400), "P": sg.LogUniform(1, 30), "phi": (0.3, 2), "w": (0, 1)})
+    x = inputs.sample(200, np.random.default_rng(seed))
+    limit = 820 + 25 * np.log(x[:, 1] / 5) + 120 * (x[:, 2] - 1.1) ** 2 + 40 * (x[:, 3] - 0.5)
+    region = failure_region(inputs, x, x[:, 0] < limit)
+    *words, level = region.words.split()
+    assert words in (["T", "is", "below", "about"], ["T", "<"])
+    assert 810 < float(level) < 900
+    assert ("mostly where" in region.sentence) == ("about" in words)
