@@ -217,3 +217,16 @@ def unwarped(g: Vector, below: float, above: float, power: float) -> Vector:
         log_ratio = math.log1p(max(power * g[p], -1 + 1e-16)) / power
         y[p] = (1 + below + above) / (1 + middle * math.exp(-log_ratio)) - below
     return y
+
+
+@_compiled(_CONTIGUOUS)
+def gaussian_gram(points: Matrix) -> Matrix:
+    """exp(-|a - b|² / 2) between the columns of `points`."""
+    gram, halves = points.T @ points, np.empty(points.shape[1])
+    for i in range(len(gram)):
+        halves[i] = gram[i, i] / 2
+    for p in range(len(gram)):
+        row, own = gram[p], halves[p]
+        for i in range(len(row)):
+            row[i] = _decay(min(row[i] - own - halves[i], 0.0))
+    return gram

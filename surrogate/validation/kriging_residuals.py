@@ -1,6 +1,7 @@
 """Leave-one-out residuals of a Gaussian process, and how much of them is the simulator's noise."""
 
 import numpy as np
+from scipy.special import softmax
 
 from surrogate.arrays import Matrix, Vector
 
@@ -39,3 +40,12 @@ def denoised(residual: Vector, noise: Vector, precision: Vector) -> tuple[Vector
     """
     share = np.maximum(1 - noise * precision, 1e-6)
     return share * residual, share * noise
+
+
+def importance_weighted(held_out: Matrix, log_density: Matrix) -> Vector:
+    """Leave-one-out predictions (n,) from those of each draw (draws, n) of the hyperparameters.
+
+    The draws saw every observation. Weighting each by 1 / p(yᵢ | the others, that draw) takes yᵢ
+    out of their posterior again (Gelfand, Dey and Chang, 1992).
+    """
+    return np.asarray(np.sum(softmax(-log_density, axis=0) * held_out, axis=0))

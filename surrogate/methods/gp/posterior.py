@@ -9,7 +9,6 @@ from scipy.special import chdtri, fdtri
 
 from surrogate.arrays import Matrix, Vector
 from surrogate.contracts.posterior import Posterior, SamplePaths
-from surrogate.methods.gp.encoding import Encoding
 from surrogate.methods.gp.kernel import CACHED, Term
 from surrogate.methods.gp.kriging import JITTER, Kriging
 from surrogate.numerics.blocks import in_blocks
@@ -26,7 +25,8 @@ class LatentPosterior(Posterior):
     """
 
     kriging: Kriging
-    encoding: Encoding
+    encoding: Callable[[Matrix], Matrix]
+    fourier_features: int = FOURIER_FEATURES
 
     def mean(self, x: Matrix) -> Vector:
         return self.kriging.expansion.latent(self._features(x)) / self.kriging.unit
@@ -52,7 +52,7 @@ class LatentPosterior(Posterior):
 
         ε is drawn from the nugget (Wilson, Borovitskiy, Terenin, Mostowsky and Deisenroth, 2020).
         """
-        kriging, prior = self.kriging, _prior_paths(self.kriging, draws, rng)
+        kriging, prior = self.kriging, _prior_paths(self.kriging, self.fourier_features, draws, rng)
         kernel, known, sd = kriging.kernel, kriging.features, np.sqrt(kriging.scale)
         nugget = kriging.nugget / kriging.training.count + JITTER * kernel.variance(known)
         noise = np.sqrt(nugget)[:, None] * rng.standard_normal((len(known), draws))
@@ -76,11 +76,11 @@ class LatentPosterior(Posterior):
         return in_blocks(function, x, 256 + CACHED // len(self.kriging.training), threaded=True)
 
 
-def _prior_paths(kriging: Kriging, draws: int, rng: Generator) -> Callable[[Matrix], Matrix]:
+def _prior_paths(kriging: Kriging, count: int, draws: int, rng: Generator) -> Callable[[Matrix], Matrix]:
     """Draws from the kernel, as a function of its features."""
     _, linear, *terms = kriging.kernel.terms
     slopes = np.exp(linear.log_amplitude) * rng.standard_normal((len(linear.columns), draws))
-    each = FOURIER_FEATURES / sum(len(term.columns) + 1 for term in terms)
+    each = count / sum(len(term.columns) + 1 for term in terms)
     negligible = float(np.median(1 / kriging.precision)) / 100
     parts = [
         _fourier_paths(term, 1 + int(each * (len(term.columns) + 1)), negligible, draws, rng)

@@ -1,0 +1,1 @@
+"""A fully Bayesian Gaussian process on learned features of the inputs."""
