@@ -37,6 +37,9 @@ class Chains(Saved):
         position = rng.standard_normal((count, size)) / 2
         return cls(position, np.full(count, np.sqrt(size) / 10), np.full((count, size), 4.0))
 
+    def joined(self, other: Chains) -> Chains:
+        return Chains(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
     def chosen(self, rows: Integers) -> Chains:
         return Chains(self.position[rows], self.step[rows], self.curvature[rows])
 

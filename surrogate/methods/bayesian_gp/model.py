@@ -17,16 +17,12 @@ from surrogate.methods.bayesian_gp.members import Members
 from surrogate.methods.gp.encoding import Encoding
 from surrogate.methods.gp.model import REOPTIMISING, GaussianProcess
 from surrogate.numerics.groups import often_tied
-from surrogate.numerics.langevin import Chains, Potential, sampled
+from surrogate.numerics.langevin import Chains
+from surrogate.methods.bayesian_gp.sampling import *
 
-CHAINS = 4
-DRAWS = 4  # from each chain
 MOST_SAMPLED = 200  # observations that the chains see, since a step costs n³
 MOST_POINTS = 512
-#: Steps of each chain before its first draw, and between draws.
-COLD, WARM = 200, 40
-APART = {"thorough": 70, "update": 20, "reuse": 20}
-LAGGING = 2.5  # standard deviations of the potential, by which a chain may trail the best
+LAST_RESTART = 100  # with more observations, a fresh chain seldom overtakes one that has gone on
 
 
 @dataclass(frozen=True)
@@ -56,9 +52,17 @@ class BayesianProcess(Model):
         else:
             rows = np.sort(rng.permutation(n)[:MOST_SAMPLED])
             potential = partial(negative_log_posterior, prior, t[rows], y[rows])
-            chains = previous.chains if previous else Chains.started(CHAINS, prior.size, rng)
             with np.errstate(all="ignore"):  # a step that overflows is taken back
-                chains, draws = _draws(potential, chains, WARM if previous else COLD, APART[context.effort], rng)
+                if context.effort == "thorough":
+                    fresh = CHAINS * (2 if previous is None else n <= LAST_RESTART)
+                    starts = Chains.started(fresh, prior.size, rng)
+                    starts = previous.chains.joined(starts) if previous else starts
+                    chains, draws = thorough_draws(potential, starts, rng)
+                elif previous:
+                    chains, draws = hurried_draws(potential, previous.chains, 2 * HURRIED, rng)
+                else:
+                    starts = Chains.started(CHAINS, prior.size, rng)
+                    chains, draws = hurried_draws(potential, starts, BURN_IN // 2, rng)
             hyperparameters, sampled_at = prior.hyperparameters(draws), n
         members = Members(hyperparameters, t, y)
         reference = data.reference(1024 if context.effort == "thorough" else 256)
@@ -78,15 +82,3 @@ class BayesianProcess(Model):
             chains=chains,
             sampled_at=sampled_at,
         )
-
-
-def _draws(
-    potential: Potential, chains: Chains, burn_in: int, apart: int, rng: Generator
-) -> tuple[Chains, Matrix]:
-    """The chains at their end, and their draws, the last of each chain first."""
-    chains, _, energies = sampled(potential, chains, burn_in, rng)
-    level, size = energies[-WARM:].mean(axis=0), chains.position.shape[1]
-    lagging = level > level.min() + LAGGING * np.sqrt(size / 2)
-    chains = chains.chosen(np.where(lagging, level.argmin(), np.arange(len(level))))
-    chains, positions, _ = sampled(potential, chains, DRAWS * apart, rng)
-    return chains, positions[::-apart].reshape(-1, size)
