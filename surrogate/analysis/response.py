@@ -17,7 +17,6 @@ from surrogate.emulator.logarithmic import FittedLogarithm, LogScale, on_its_sca
 from surrogate.emulator.outputs import FittedOutput
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
-from surrogate.methods.gp.fitted import FittedGaussianProcess
 from surrogate.numerics.groups import equal_rows
 from surrogate.validation.discrepancy import Discrepancy
 
@@ -120,11 +119,7 @@ class Response:
     @cached_property
     def terms(self) -> Vector:
         """About how many each component sums. Unlike degrees of freedom, noise leaves these."""
-        sizes = [
-            len(m.training) if isinstance(m, FittedGaussianProcess) else m.degrees_of_freedom
-            for m in map(on_its_scale, self.models)
-        ]
-        return np.maximum(sizes, 10.0)
+        return np.maximum([on_its_scale(model).summands for model in self.models], 10.0)
 
     @cached_property
     def cost(self) -> float:

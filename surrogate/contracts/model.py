@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Any, ClassVar, Literal, Protocol, Self
 
@@ -142,6 +142,17 @@ class FittedModel(Saved, ABC):
         """What a tolerance is held against, since a build stops on its luckiest estimate."""
         return 1.25 * self.error
 
+    @property
+    def summands(self) -> float:
+        """About how many terms a prediction sums, as a measure of its cost."""
+        return self.degrees_of_freedom
+
+    def is_of(self, data: Observations) -> bool:
+        """Whether this fit, made earlier, seems to be of the same function as `data`."""
+        first, sd = slice(min(64, len(self.held_out))), data.y.std()
+        apart = np.std(self.predict(data.x[first]) - data.y[first])
+        return bool(apart <= 0.3 * sd + 2 * self.noise + min(self.rmse, sd) / 2)
+
     def penalised(self, added: float) -> Self:
         rmse, penalty = np.hypot([self.rmse, self.extrapolation_penalty], added).tolist()
         return replace(self, rmse=rmse, extrapolation_penalty=penalty)
@@ -198,6 +209,8 @@ class Guide:
     posterior: Posterior
     squared_error: Callable[[Matrix], Vector]
     unit: float
+    #: Whether runs on the faces and in the tails pay, as they do if the model's form is right.
+    favours_edges: bool = field(default=True, kw_only=True)
 
     def predict(self, x: Matrix) -> Vector:
         return self.model.predict(x)

@@ -106,7 +106,9 @@ def _chosen(state: StudyState, guide: Guide, count: int, rng: Generator) -> Matr
     inputs, runs, model = state.inputs, state.runs, guide.model
     reference = inputs.sobol(REFERENCE_POINTS, int(rng.integers(2**31)))
     reference = reference[state.viable(reference)]
-    candidates = _new(state, outward_points(inputs, CANDIDATES + 4 * count, rng), runs.points)
+    size = CANDIDATES + 4 * count
+    drawn = outward_points(inputs, size, rng) if guide.favours_edges else inputs.sample(size, rng)
+    candidates = _new(state, drawn, runs.points)
     checks = runs.points[:0]
     if model.noise > 0.1 * model.rmse:
         checks = _checks(state, count)

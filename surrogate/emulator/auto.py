@@ -1,14 +1,15 @@
-"""The default model: a Gaussian process with a learned kernel, unless another kind does better."""
+"""The default model: a Gaussian process, sampled or searched for, unless another kind is better."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
 
 from surrogate.arrays import Matrix, Vector
-from surrogate.contracts.model import FitContext, FittedModel, Guide, Model, Observations
+from surrogate.contracts.model import Effort, FitContext, FittedModel, Guide, Model, Observations
 from surrogate.contracts.posterior import Posterior
 from surrogate.errors import InputError
 from surrogate.inputs import Inputs
+from surrogate.methods.bayesian_gp.model import BayesianProcess
 from surrogate.methods.gp.fitted import FittedGaussianProcess
 from surrogate.methods.gp.model import GaussianProcess
 from surrogate.methods.monomial.model import Monomial
@@ -16,15 +17,20 @@ from surrogate.methods.polynomial.model import Polynomial
 from surrogate.methods.ridge.model import Ridge
 from surrogate.numerics.stacking import nearest_shares
 
-PROCESS = "Gaussian process"
+PROCESS, BAYESIAN = "Gaussian process", "Bayesian process"
 CANDIDATES: dict[str, Model] = {
     PROCESS: GaussianProcess(search=True),
+    BAYESIAN: BayesianProcess(),
     "polynomial": Polynomial(),
     "ridge": Ridge(),
     "monomial": Monomial(),
 }
 RETRIAL = 1.5  # while a build goes on, a losing model is fitted again when the runs grow this much
 MARGIN = 0.8  # the least of several noisy estimates is too low, so a rival must win by this factor
+#: A model that picked its form states 0.7 of its true error, give or take a factor of 1.6, on real
+#: simulators. So its error must be below this share of the Bayesian process's.
+CLEAR_LEAD = 0.5
+SETTLED = 1e-3  # an error that the Bayesian process hardly ever reaches, so it is not tried
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,15 +69,17 @@ class FittedAuto(FittedModel):
         return self.chosen.posterior(inputs, points)
 
     def guide(self) -> Guide | None:
-        """The Gaussian process, whichever was chosen: it alone is refitted at every step."""
-        return self.fits[PROCESS].guide()
+        """The Bayesian process if it was chosen, and else the searched one, whichever was."""
+        return self.fits[BAYESIAN if self.choice == BAYESIAN else PROCESS].guide()
 
     def describe(self) -> str:
         # The rivals' errors would lack the penalty.
         if len(self.compared) == 1 or self.extrapolation_penalty:
             return self.chosen.describe()
         errors = ", ".join(f"{name} {self.fits[name].error:.2g}" for name in self.compared)
-        why = "no other kind was clearly" if self.choice == PROCESS else "it was clearly"
+        why = (
+            "no other kind was clearly" if self.choice in (PROCESS, BAYESIAN) else "it was clearly"
+        )
         return f"{self.chosen.describe()} Chosen because {why} better (errors: {errors})."
 
 
@@ -92,14 +100,14 @@ class AutoModel(Model):
         alone = FitContext(effort=context.effort, seed=context.seed)
         jobs = {
             name: replace(alone, previous=earlier.get(name))
-            for name in CANDIDATES
-            if _due(name, previous, data, context)
+            for name in _due(previous, data, context.effort)
         }
-        if previous and previous.rmse < earlier[PROCESS].rmse / 10 and context.effort == "update":
+        far_behind = previous and previous.rmse < earlier[PROCESS].rmse / 10
+        if far_behind and context.effort == "update" and BAYESIAN not in jobs:
             jobs[PROCESS] = replace(jobs[PROCESS], effort="reuse")
         results = context.map(partial(_attempt, data), list(jobs.items()))
         fresh = {name: fit for name, fit in zip(jobs, results, strict=True) if fit is not None}
-        choice = _best(data, fresh)
+        choice = _choice(data, fresh)
         best = fresh[choice]
         return FittedAuto(
             rmse=best.rmse,
@@ -119,16 +127,31 @@ def process_of(fitted: FittedModel | None) -> FittedGaussianProcess | None:
     return process if isinstance(process, FittedGaussianProcess) else None
 
 
-def _due(name: str, previous: FittedAuto | None, data: Observations, context: FitContext) -> bool:
-    """With few inputs the Gaussian process is never far behind, so rivals wait for the last fit."""
-    if name == PROCESS or (previous and name == previous.choice):
-        return True
-    if context.effort == "thorough":
-        return name != "ridge" or data.inputs.dimension > 3
-    last = len(previous.fits[name].held_out) if previous and name in previous.fits else 0
-    return (
-        context.effort == "update" and data.inputs.dimension > 10 and len(data.y) >= RETRIAL * last
+def _due(previous: FittedAuto | None, data: Observations, effort: Effort) -> list[str]:
+    """The kinds to fit. While a build goes on, those that lost are tried only now and then."""
+    choice = previous.choice if previous else PROCESS
+
+    def is_overdue(name: str) -> bool:
+        last = len(previous.fits[name].held_out) if previous and name in previous.fits else 0
+        return effort == "thorough" or (effort == "update" and len(data.y) >= RETRIAL * last)
+
+    sampling = BayesianProcess.suits(data) and (
+        # A fit to another function lends its search's kernel, whose error is found anew.
+        effort != "reuse" or previous.is_of(data)
+        if previous and choice == BAYESIAN
+        else is_overdue(BAYESIAN) and not (previous and previous.error < SETTLED)
     )
+    if sampling and choice == BAYESIAN and not is_overdue(PROCESS):
+        return [BAYESIAN]
+    # With few inputs a Gaussian process is never far behind, so rivals wait for the last fit.
+    d = data.inputs.dimension
+    rivals = [
+        name
+        for name in CANDIDATES.keys() - {PROCESS, BAYESIAN}
+        if name == choice
+        or (is_overdue(name) and (d > 10 or effort == "thorough") and (name != "ridge" or d > 3))
+    ]
+    return [PROCESS, *[BAYESIAN] * sampling, *sorted(rivals, key=list(CANDIDATES).index)]
 
 
 def _attempt(data: Observations, job: tuple[str, FitContext]) -> FittedModel | None:
@@ -141,6 +164,17 @@ def _attempt(data: Observations, job: tuple[str, FitContext]) -> FittedModel | N
         if name == PROCESS:
             raise
         return None
+
+
+def _choice(data: Observations, fits: dict[str, FittedModel]) -> str:
+    picked = {name: fit for name, fit in fits.items() if name != BAYESIAN}
+    if not picked:
+        return BAYESIAN
+    best = _best(data, picked)
+    noisy = data.noise is None and fits[PROCESS].noise > 0  # which only the search can tell
+    if BAYESIAN in fits and not noisy and fits[best].rmse > CLEAR_LEAD * fits[BAYESIAN].rmse:
+        return BAYESIAN
+    return best
 
 
 def _best(data: Observations, fits: dict[str, FittedModel]) -> str:

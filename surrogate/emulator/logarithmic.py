@@ -139,7 +139,8 @@ class FittedLogarithm(FittedModel):
             return guide.squared_error(x) * (1 + (self._sizes(x) / self.size) ** 2)
 
         model = replace(self, logarithm=guide.model)
-        return LogarithmGuide(model, guide.posterior, squared_error, guide.unit, guide)
+        parts = model, guide.posterior, squared_error, guide.unit, guide
+        return LogarithmGuide(*parts, favours_edges=guide.favours_edges)
 
     def describe(self) -> str:
         of = "the output" if self.scale.sign > 0 else "the output's size"

@@ -11,6 +11,7 @@ from surrogate.emulator.logarithmic import LOGARITHMS, FittedLogarithm
 from surrogate.emulator.outputs import FittedOutput
 from surrogate.export.c_region import outside_body
 from surrogate.inputs import Inputs
+from surrogate.methods.bayesian_gp import c as bayesian_gp_c  # noqa: F401
 from surrogate.methods.gp import c as gp_c  # noqa: F401
 from surrogate.methods.monomial import c as monomial_c  # noqa: F401
 from surrogate.methods.polynomial import c as polynomial_c  # noqa: F401

@@ -18,7 +18,9 @@ from surrogate.saved import Saved
 type Potential = Callable[[Matrix], tuple[Vector, Matrix]]
 
 ENERGY_ERROR = 0.01  # its variance in one step, for each variable
-PERSISTENCE = 4.0  # how far each variable moves, in its own deviations, until its course is forgotten
+PERSISTENCE = (
+    4.0  # how far each variable moves, in its own deviations, until its course is forgotten
+)
 ADAPTATION = 0.02  # the weight of one step in the step length and the preconditioner
 DIVERGENT = 100.0  # a squared error in energy, over the usual one, at which a step is taken back
 
@@ -38,7 +40,9 @@ class Chains(Saved):
         return cls(position, np.full(count, np.sqrt(size) / 10), np.full((count, size), 4.0))
 
     def joined(self, other: Chains) -> Chains:
-        return Chains(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Chains(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def chosen(self, rows: Integers) -> Chains:
         return Chains(self.position[rows], self.step[rows], self.curvature[rows])
@@ -65,7 +69,11 @@ def sampled(
         error = before + after + trial_energy - energy
         excess = error * error / (ENERGY_ERROR * size)
         kept = np.isfinite(error) & ((error < 0) | (excess < DIVERGENT))
-        x[kept], energy[kept], gradient[kept] = trial[kept], trial_energy[kept], trial_gradient[kept]
+        x[kept], energy[kept], gradient[kept] = (
+            trial[kept],
+            trial_energy[kept],
+            trial_gradient[kept],
+        )
         velocity[~kept] = noise[~kept] / size**0.5
         step *= np.where(kept, np.exp(ADAPTATION * (1 - np.minimum(excess, 6))), 0.8)
         positions[taken], energies[taken] = x, energy
@@ -73,7 +81,7 @@ def sampled(
 
 
 def _turned(velocity: Matrix, gradient: Matrix, length: Vector) -> tuple[Matrix, Vector]:
-    """The exact solution of u' = -(I - u uᵀ) gradient / (p - 1), and its change in kinetic energy."""
+    """The exact solution of u' = -(I - u uᵀ) gradient / (p - 1), and the kinetic energy it adds."""
     freedom, steepness = velocity.shape[1] - 1, np.sqrt(np.vecdot(gradient, gradient))
     downhill, angle = -np.vecdot(velocity, gradient) / steepness, length * steepness / freedom
     decay = np.exp(-angle)

@@ -1,5 +1,7 @@
 """What intervals must allow for in the long tail of a skewed output."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from surrogate.arrays import Matrix, Vector
@@ -8,6 +10,24 @@ from surrogate.contracts.model import FittedModel
 #: Towards the middle of the output and away from it. On the skewed tuning problems of
 #: benchmarks/real_simulators, these give about the best interval score.
 _INWARD, _OUTWARD = 0.75, 1.5
+
+
+def leaning_interval(
+    model: FittedModel,
+    x: Matrix,
+    score: float,
+    limits: Vector,
+    reaches: Callable[[Vector, Vector], Matrix],
+) -> tuple[Vector, Vector]:
+    """`score` standard errors about the warped prediction, and more in the output's long tail.
+
+    `reaches` is `OutputWarping.reaches`, for the output scaled from `limits` to [0, 1].
+    """
+    values, errors, span = model.predict(x), model.unpenalised_error(x), np.ptp(limits)
+    leaning = span * reaches((values - limits[0]) / span, score * errors / span)
+    added = np.hypot(tail_errors(model, values, errors), model.extrapolation_penalty)
+    below, above = np.hypot(leaning, score * added)
+    return values - below, values + above
 
 
 def tail_errors(model: FittedModel, values: Vector, errors: Vector) -> Matrix:

@@ -8,6 +8,7 @@ from surrogate.arrays import Array, Matrix
 from surrogate.methods.bayesian_gp.hyperparameters import PROJECTIONS, Hyperparameters
 
 SQUARES = 0.7  # about 1 / sqrt(2), which gives z² a variance of 1
+LARGEST_FEATURE = 1e6  # predictions stay finite however far out they are asked for
 LEAST_POWER = 1e-6  # stands in for an input warping of 0
 
 
@@ -51,7 +52,7 @@ class Features:
         """The gradient (draws, d, n) by t, from that by `values`."""
         return self._by_warped(by_values)[2] * (1 + self.power * self.z)
 
-    def by_hyperparameters(self, by_values: Array) -> tuple[Array, ...]:
+    def by_hyperparameters(self, by_values: Array) -> tuple[Array, Array, Array, Array, Array]:
         """The gradients by the input warping, relevance, directions, offsets and steepness."""
         d, values = self.d, self.values
         by_units, by_scaled, by_z = self._by_warped(by_values)

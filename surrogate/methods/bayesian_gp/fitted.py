@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import stdtrit
 
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.contracts.model import FittedModel, Guide
@@ -13,9 +14,13 @@ from surrogate.methods.bayesian_gp.hyperparameters import Hyperparameters
 from surrogate.methods.bayesian_gp.members import Members
 from surrogate.methods.bayesian_gp.posterior import BLOCK, MixturePosterior
 from surrogate.methods.gp.encoding import Encoding
+from surrogate.methods.gp.output_warping import OutputWarping
 from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.langevin import Chains
 from surrogate.validation.rescaling import Rescaled
+from surrogate.validation.skew import leaning_interval
+
+INDEPENDENT_DRAWS = 12  # about what 16 draws from 4 chains are worth
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,7 +44,13 @@ class FittedBayesianProcess(FittedModel):
 
     @property
     def cautious_error(self) -> float:
-        return (1.4 + 10 / len(self.held_out)) * self.error
+        """On real simulators the logarithm of true over stated error has a deviation of log 1.4."""
+        return 1.4 * self.error
+
+    @property
+    def summands(self) -> float:
+        """Three draws cost about as much as the mixture of a searched Gaussian process."""
+        return len(self.y) * len(self.hyperparameters) / 3
 
     def predict(self, x: Matrix) -> Vector:
         return self._mixture.mean(x)
@@ -53,11 +64,18 @@ class FittedBayesianProcess(FittedModel):
     def unpenalised_error(self, x: Matrix) -> Vector:
         return np.sqrt(self._mixture.variance(x))
 
+    def interval(self, x: Matrix, level: float) -> tuple[Vector, Vector]:
+        """From Student's t, since the variance rests on few draws, by the mildest warping drawn."""
+        warping = OutputWarping(np.append(self.hyperparameters.log_gaps.max(axis=0), 0))
+        score = float(stdtrit(INDEPENDENT_DRAWS, 0.5 + level / 2))
+        return leaning_interval(self, x, score, self.limits, warping.reaches)
+
     def posterior(self, inputs: Inputs, points: Matrix) -> Posterior:
         return Rescaled(self._mixture, self) if self.extrapolation_penalty else self._mixture
 
     def guide(self) -> Guide:
-        return Guide(self, self._mixture, self._mixture.variance)
+        # With runs towards the edges, errors on the real simulators are 7% larger.
+        return Guide(self, self._mixture, self._mixture.variance, 1.0, favours_edges=False)
 
     def describe(self) -> str:
         return (

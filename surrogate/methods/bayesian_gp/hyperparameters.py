@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,17 @@ class Hyperparameters(Saved):
 def shapes(d: int) -> list[tuple[int, ...]]:
     """Of one draw of each field of `Hyperparameters`."""
     units, learned = PROJECTIONS + PIECES, PROJECTIONS + 1
-    return [(2,), (d,), (d,), (units, d), (units,), (learned,), (2 * d + learned,), (d + learned,), ()]
+    return [
+        (2,),
+        (d,),
+        (d,),
+        (units, d),
+        (units,),
+        (learned,),
+        (2 * d + learned,),
+        (d + learned,),
+        (),
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +77,8 @@ class Prior:
         """
         d = len(straight)
         # Heavy tails let a direction lean on a few inputs; 0.36 gives it a variance of 1.
-        blocks = [  # count, mean, sd, tails, and the sd shared with: trend, squares, lengths, size
+        blocks: list[tuple[Any, ...]] = [
+            # count, mean, sd, tails, and the sd shared with: trend, squares, lengths, size
             (2, 0.0, 2.2, 0, 0, 0, 0, 0),  # log gaps
             (d, straight / 2, 0.2, 0, 0, 0, 0, 0),  # input warping
             (d, 0.0, 1.0, 0, 0, 0, 0, 0),  # log relevance
@@ -96,7 +108,9 @@ class Prior:
     def hyperparameters(self, normal: Matrix) -> Hyperparameters:
         own, shared = normal[:, : len(self.sd)], normal[:, len(self.sd) :]
         flat = self.mean + self.sd * own * (1 + self.tails * own * own) + shared @ self.shared
-        return Hyperparameters(*(flat[:, at].reshape(len(flat), *shape) for at, shape in self._places))
+        return Hyperparameters(
+            *(flat[:, at].reshape(len(flat), *shape) for at, shape in self._places)
+        )
 
     def pulled_back(self, normal: Matrix, gradient: Hyperparameters) -> Matrix:
         """The gradient by the standard normal variables, from that by the hyperparameters."""

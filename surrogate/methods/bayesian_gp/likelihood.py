@@ -23,21 +23,29 @@ def negative_log_posterior(
     h, (n, d) = prior.hyperparameters(normal), t.shape
     features, gaps = Features(h, t), np.exp(h.log_gaps)
     rise, rest = y + gaps[:, :1], 1 - y + gaps[:, 1:]
-    trend, inverse_lengths = np.exp(h.log_trend)[..., None], np.exp(h.log_inverse_lengths)[..., None]
+    trend, inverse_lengths = (
+        np.exp(h.log_trend)[..., None],
+        np.exp(h.log_inverse_lengths)[..., None],
+    )
     linear, curved = trend * features.values, inverse_lengths * features.values[:, d:]
     nugget = np.exp(2 * h.log_nugget)
-    each = map(_restricted_likelihood, linear, curved, nugget + LEAST_NUGGET, np.log(rise / rest))
+    g = np.log(rise / rest)
+    each = map(_restricted_likelihood, linear, curved, nugget + LEAST_NUGGET, g, strict=True)
     cost, by_linear, by_curved, by_nugget, by_g = map(np.array, zip(*each, strict=True))
 
     width, share = 1 + gaps.sum(axis=1), (n - 1) / n
     cost -= share * (n * np.log(width) - np.log(rise * rest).sum(axis=1))
-    by_gaps = np.column_stack([np.vecdot(share + by_g, 1 / rise), np.vecdot(share - by_g, 1 / rest)])
+    by_gaps = np.column_stack(
+        [np.vecdot(share + by_g, 1 / rise), np.vecdot(share - by_g, 1 / rest)]
+    )
     by_values = trend * by_linear
     by_values[:, d:] += inverse_lengths * by_curved
     gradient = Hyperparameters(
         gaps * (by_gaps - (n - 1) / width[:, None]),
         *features.by_hyperparameters(by_values),
-        *(np.vecdot(by_linear, linear), np.vecdot(by_curved, curved), 2 * nugget * by_nugget),
+        np.vecdot(by_linear, linear),
+        np.vecdot(by_curved, curved),
+        2 * nugget * by_nugget,
     )
     return cost + np.vecdot(normal, normal) / 2, prior.pulled_back(normal, gradient) + normal
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from surrogate.arrays import Array, Matrix, Vector
-from surrogate.methods.bayesian_gp.features import Features
+from surrogate.methods.bayesian_gp.features import LARGEST_FEATURE, Features
 from surrogate.methods.bayesian_gp.hyperparameters import Hyperparameters
 from surrogate.methods.bayesian_gp.likelihood import LEAST_NUGGET
 from surrogate.methods.gp.expansion import KernelExpansion
@@ -16,13 +16,12 @@ from surrogate.methods.gp.likelihood import conditioned
 from surrogate.methods.gp.output_warping import OutputWarping
 from surrogate.validation.kriging_residuals import importance_weighted, leave_one_out
 
-LARGEST_FEATURE = 1e6  # predictions stay finite however far out they are asked for
 LEADS = 4  # members whose own variances, which cost n² a point, stand for those of all
 
 
 @dataclass(frozen=True, eq=False)
 class Members:
-    """Ordinary kriging of y (n,), in [0, 1], on each draw's features of the standardised t (n, d)."""
+    """Ordinary kriging of y (n,), in [0, 1], on each draw's features of the inputs t (n, d)."""
 
     hyperparameters: Hyperparameters
     t: Matrix
@@ -31,7 +30,7 @@ class Members:
     def features(self, t: Matrix) -> Array:
         """(draws, m, 2d + 3)."""
         values = Features(self.hyperparameters, t).values
-        return np.clip(values, -LARGEST_FEATURE, LARGEST_FEATURE).mT
+        return np.asarray(np.clip(values, -LARGEST_FEATURE, LARGEST_FEATURE).mT)
 
     def values(self, features: Array) -> Matrix:
         """(draws, m) each member's prediction."""
@@ -77,7 +76,9 @@ class Members:
         expansions, leads, held_out, log_density = [], list[Kriging](), [], []
         for draw, features in enumerate(self.features(self.t)):
             runs = np.ones(n, dtype=np.int64), np.zeros(n), uncensored
-            fit = conditioned(self._kernel(draw), TrainingSet(np.arange(n), features, self.y, *runs))
+            fit = conditioned(
+                self._kernel(draw), TrainingSet(np.arange(n), features, self.y, *runs)
+            )
             expansions.append(fit.expansion)
             leads += [fit] * (draw < LEADS)
             held_out.append(fit.output(leave_one_out(fit.g, fit.weights, fit.precision)))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from surrogate.arrays import Vector
 from surrogate.c_source import PROFILES, Source, body
-from surrogate.methods.gp.encoding import FARTHEST, TINY
+from surrogate.methods.gp.encoding import FARTHEST, TINY, Encoding
 from surrogate.methods.gp.expansion import KernelExpansion
 from surrogate.methods.gp.fitted import FittedGaussianProcess
 from surrogate.methods.gp.output_warping import OutputWarping
@@ -11,17 +12,22 @@ from surrogate.methods.gp.output_warping import OutputWarping
 
 @body.register
 def _gaussian_process(model: FittedGaussianProcess, source: Source) -> str:
-    encoding, (floor, ceiling) = model.encoding, model.training.bounds
+    floor, ceiling = model.training.bounds
     members = [
         source.fill(
             "y += $share * fmin(fmax($member(t), $floor), $ceiling);",
             share=share,
-            member=source.function("member", _expansion(member, source), "t"),
+            member=source.function("member", expansion(member, source), "t"),
             floor=floor,
             ceiling=ceiling,
         )
         for share, member in zip(model.mixture, model.members, strict=True)
     ]
+    return encoded_sum(model.encoding, model.limits, members, source)
+
+
+def encoded_sum(encoding: Encoding, limits: Vector, members: list[str], source: Source) -> str:
+    """The body that finds t from x, runs the statements `members`, which add to y, and scales y."""
     return source.fill(
         """
         double t[$count], y = 0;
@@ -45,12 +51,12 @@ def _gaussian_process(model: FittedGaussianProcess, source: Source) -> str:
         tiny=TINY,
         farthest=FARTHEST,
         members="\n".join(members),
-        low=model.limits[0],
-        span=np.ptp(model.limits),
+        low=limits[0],
+        span=np.ptp(limits),
     )
 
 
-def _expansion(member: KernelExpansion, source: Source) -> str:
+def expansion(member: KernelExpansion, source: Source) -> str:
     kernel, centres = member.kernel, member.kernel.features(member.inducing_points)
     sizes = {"inputs": len(kernel.input_warping), "features": centres.shape[1]}
     start = source.fill(

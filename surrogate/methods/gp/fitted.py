@@ -22,7 +22,7 @@ from surrogate.methods.gp.structure_moves import nugget_is_noise
 from surrogate.numerics.blocks import in_blocks
 from surrogate.validation.recalibration import Recalibration, evened_error
 from surrogate.validation.rescaling import Rescaled
-from surrogate.validation.skew import tail_errors
+from surrogate.validation.skew import leaning_interval
 
 SHAPE_NAMES = {"gaussian": "smooth", "matern52": "fairly smooth", "matern32": "rough"}
 
@@ -69,6 +69,10 @@ class FittedGaussianProcess(FittedModel, tag="FittedProcess"):
     def cautious_error(self) -> float:
         return (1.4 + 10 / len(self.held_out)) * self.error
 
+    @property
+    def summands(self) -> float:
+        return len(self.training)
+
     def with_rmse(self, rmse: float) -> FittedGaussianProcess:
         """The same model, with its stated errors scaled to `rmse`."""
         recalibration = self.recalibration.scaled((rmse / self.rmse) ** 2)
@@ -84,13 +88,8 @@ class FittedGaussianProcess(FittedModel, tag="FittedProcess"):
         return in_blocks(self._standard_error, x, 256 + CACHED // len(self.training), threaded=True)
 
     def interval(self, x: Matrix, level: float) -> tuple[Vector, Vector]:
-        """Even about the warped prediction, and wider in the output's long tail."""
-        values, errors, score = self.predict(x), self.unpenalised_error(x), normal_score(level)
-        span, warping = np.ptp(self.limits), self.members[0].kernel.output_warping
-        reaches = span * warping.reaches((values - self.limits[0]) / span, score * errors / span)
-        added = np.hypot(tail_errors(self, values, errors), self.extrapolation_penalty)
-        below, above = np.hypot(reaches, score * added)
-        return values - below, values + above
+        warping = self.members[0].kernel.output_warping
+        return leaning_interval(self, x, normal_score(level), self.limits, warping.reaches)
 
     def posterior(self, inputs: Inputs, points: Matrix) -> Posterior:
         return Rescaled(LatentPosterior(self.lead, self.encoding), self)

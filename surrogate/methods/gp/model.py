@@ -128,11 +128,7 @@ def _warm_start(
         return None, False
     if not previous.encoding.same_columns(encoding):
         return None, False
-    first = slice(min(64, len(previous.held_out)))
-    apart = np.std(previous.predict(data.x[first]) - data.y[first])
-    related = bool(
-        apart <= 0.3 * data.y.std() + 2 * previous.noise + min(previous.rmse, data.y.std()) / 2
-    )
+    related = previous.is_of(data)
     return previous if related or context.effort == "reuse" else None, related
 
 

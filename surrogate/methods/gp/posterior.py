@@ -76,7 +76,9 @@ class LatentPosterior(Posterior):
         return in_blocks(function, x, 256 + CACHED // len(self.kriging.training), threaded=True)
 
 
-def _prior_paths(kriging: Kriging, count: int, draws: int, rng: Generator) -> Callable[[Matrix], Matrix]:
+def _prior_paths(
+    kriging: Kriging, count: int, draws: int, rng: Generator
+) -> Callable[[Matrix], Matrix]:
     """Draws from the kernel, as a function of its features."""
     _, linear, *terms = kriging.kernel.terms
     slopes = np.exp(linear.log_amplitude) * rng.standard_normal((len(linear.columns), draws))
