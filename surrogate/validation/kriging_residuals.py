@@ -46,6 +46,6 @@ def importance_weighted(held_out: Matrix, log_density: Matrix) -> Vector:
     """Leave-one-out predictions (n,) from those of each draw (draws, n) of the hyperparameters.
 
     The draws saw every observation. Weighting each by 1 / p(yᵢ | the others, that draw) takes yᵢ
-    out of their posterior again (Gelfand, Dey and Chang, 1992).
+    out of their posterior again, by Bayes' rule: this is importance-sampling leave-one-out.
     """
     return np.asarray(np.sum(softmax(-log_density, axis=0) * held_out, axis=0))

@@ -1,4 +1,4 @@
-"""What the rest may assume of every model in the catalogue."""
+"""What the rest may assume of every model in the catalogue, or that the default chooses."""
 
 import json
 from functools import cache
@@ -8,10 +8,12 @@ import pytest
 
 import surrogate as sg
 from surrogate.contracts.model import FitContext, Observations
-from surrogate.emulator.catalogue import MODELS
+from surrogate.emulator import catalogue
 from surrogate.inputs import Inputs
+from surrogate.methods.bayesian_gp.model import BayesianProcess
 from surrogate.saved import pack, unpack
 
+MODELS = catalogue.MODELS | {"bayesian": BayesianProcess}
 pytestmark = pytest.mark.parametrize("model", MODELS)
 INPUTS = Inputs.of({"a": (1e3, 2e3), "b": (1e-3, 3e-3), "c": sg.LogUniform(1, 4)})
 X, FRESH = INPUTS.sobol(100, seed=0), INPUTS.sobol(1024, seed=1)
@@ -26,6 +28,8 @@ def truth(x):
 
 @cache
 def fitted(model, noise=0.0, draw=0, sample=0):
+    if model == "bayesian" and noise:
+        pytest.skip("the default model never chooses it for noisy runs")
     x = INPUTS.sobol(len(X), seed=sample)
     values = truth(x) + noise * np.random.default_rng(draw).normal(size=len(x))
     return MODELS[model]().fit(Observations.of(INPUTS, x, values), FitContext())

@@ -68,6 +68,12 @@ def assert_c_matches(surrogate):
     np.testing.assert_allclose(from_c(surrogate, x), expected, rtol=0, atol=allowed)
 
 
+def test_the_bayesian_process_matches():
+    surrogate = build(lambda a, b, n, kind: max(mixed(a, b, n, kind), a * b / 4), MIXED).surrogate
+    assert surrogate.outputs["y"].components[0].choice == "Bayesian process"
+    assert_c_matches(surrogate)
+
+
 def with_component(surrogate, component):
     output = replace(surrogate.outputs["y"], components=(component,))
     return replace(surrogate, outputs={"y": output})

@@ -1,0 +1,91 @@
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import surrogate as sg
+from surrogate.contracts.model import FitContext, Observations
+from surrogate.inputs import Inputs
+from surrogate.methods.bayesian_gp.features import Features
+from surrogate.methods.bayesian_gp.hyperparameters import Prior
+from surrogate.methods.bayesian_gp.likelihood import negative_log_posterior
+from surrogate.methods.bayesian_gp.model import BayesianProcess
+
+INPUTS = Inputs.of({name: sg.Normal(0, 1) for name in "abcdef"})
+X, FRESH = INPUTS.sobol(64, seed=0), INPUTS.sobol(2048, seed=1)
+
+
+def worst_of_three(x):
+    a, b, c, d, e, _ = x.T
+    return np.max([a + 0.5 * b, c - 0.3 * a - 0.2, 0.7 * (d + e) - 0.5], axis=0)
+
+
+@cache
+def fitted(model=BayesianProcess):
+    return model().fit(Observations.of(INPUTS, X, worst_of_three(X)), FitContext())
+
+
+def rmse(fit):
+    return np.sqrt(np.mean((fit.predict(FRESH) - worst_of_three(FRESH)) ** 2))
+
+
+def random_case(seed, d):
+    rng, prior = np.random.default_rng(seed), Prior.of(np.zeros(d))
+    t, y = rng.normal(size=(12, d)), rng.random(12)
+    return prior, t, y, rng.normal(size=(2, prior.size)) / 2
+
+
+@given(st.integers(0, 1000), st.integers(1, 4))
+def test_the_gradient_of_the_log_posterior_matches_finite_differences(seed, d):
+    prior, t, y, normal = random_case(seed, d)
+    potential, steps = partial(negative_log_posterior, prior, t, y), 1e-4 * np.eye(prior.size)
+    differences = (potential(normal[0] + steps)[0] - potential(normal[0] - steps)[0]) / 2e-4
+    gradient = potential(normal)[1][0]
+    np.testing.assert_allclose(gradient, differences, atol=1e-3 * np.abs(gradient).max())
+
+
+def test_the_likelihood_is_the_density_of_the_contrasts_with_their_scale_integrated_out():
+    prior, t, y, normal = random_case(0, 3)
+    h, contrasts = prior.hyperparameters(normal), np.diff(np.eye(len(y)), axis=0)
+    expected = []
+    for draw, f in enumerate(Features(h, t).values.mT):
+        trend, z = f * np.exp(h.log_trend[draw]), f[:, 3:] * np.exp(h.log_inverse_lengths[draw])
+        kernel = trend @ trend.T + np.exp(-np.sum((z[:, None] - z) ** 2, axis=2) / 2)
+        kernel += np.exp(2 * h.log_nugget[draw]) * np.eye(len(y))
+        below, above = np.exp(h.log_gaps[draw])
+        g = contrasts @ np.log((y + below) / (1 + above - y))
+        covariance, slopes = contrasts @ kernel @ contrasts.T, 1 / (y + below) + 1 / (1 + above - y)
+        twice = len(g) * np.log(g @ np.linalg.solve(covariance, g))
+        twice += np.linalg.slogdet(covariance)[1] + normal[draw] @ normal[draw]
+        expected.append(twice / 2 - len(g) * np.log(slopes).mean())
+    found = negative_log_posterior(prior, t, y, normal)[0]
+    assert np.diff(found) == pytest.approx(np.diff(expected), abs=1e-3)
+
+
+def test_it_finds_the_kinks_of_a_maximum_that_a_stationary_kernel_cannot():
+    assert rmse(fitted()) < rmse(fitted(sg.GaussianProcess)) / 3
+
+
+def test_its_error_and_intervals_are_true_with_no_recalibration():
+    fit, truth = fitted(), worst_of_three(FRESH)
+    low, high = fit.interval(FRESH, 0.95)
+    assert 0.5 < fit.rmse / rmse(fit) < 2
+    assert np.mean((low <= truth) & (truth <= high)) > 0.9
+
+
+def test_it_is_finite_far_outside_the_runs():
+    far = 1e6 * FRESH[:50]
+    assert np.isfinite([fitted().predict(far), fitted().standard_error(far)]).all()
+    assert np.isfinite(fitted().gradient(far)).all()
+
+
+@pytest.mark.parametrize("spoil", ["noise", "floor"])
+def test_the_default_leaves_noise_and_floors_to_the_searched_process(spoil):
+    x = np.vstack([X[:30], X[:6]])
+    y = worst_of_three(x)
+    noise = np.random.default_rng(0).normal(0, 0.1, len(y))
+    assert BayesianProcess.suits(Observations.of(INPUTS, x, y))
+    spoilt = y + noise if spoil == "noise" else np.maximum(y, 0.3)
+    assert not BayesianProcess.suits(Observations.of(INPUTS, x, spoilt))
