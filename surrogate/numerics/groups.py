@@ -20,6 +20,13 @@ def new_rows(points: Matrix, known: Matrix) -> Mask:
     return new[len(known) :]
 
 
+def shared_rows(points: Matrix, others: Matrix) -> tuple[Integers, Integers]:
+    """The indices (i, j) at which points[i] equals others[j]."""
+    group = equal_rows(np.vstack([points, others]))[1]
+    rows, columns = np.nonzero(group[: len(points), None] == group[len(points) :])
+    return rows, columns
+
+
 def often_tied(values: Vector) -> bool:
     """Whether over a fifth of them repeat another, as for a stepped or clipped output."""
     return len(np.unique(values)) < 0.8 * len(values)

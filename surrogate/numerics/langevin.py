@@ -22,6 +22,7 @@ PERSISTENCE = (
     4.0  # how far each variable moves, in its own deviations, until its course is forgotten
 )
 ADAPTATION = 0.02  # the weight of one step in the step length and the preconditioner
+DRIFT = 0.1  # ... and in the gradient's running mean
 DIVERGENT = 100.0  # a squared error in energy, over the usual one, at which a step is taken back
 
 
@@ -31,7 +32,7 @@ class Chains(Saved):
 
     position: Matrix
     step: Vector
-    #: The running mean of the squared gradient. At equilibrium it is the mean curvature.
+    #: The running variance of the gradient. At equilibrium it is the mean curvature.
     curvature: Matrix
 
     @classmethod
@@ -56,9 +57,11 @@ def sampled(
     size = x.shape[1]
     positions, energies = np.empty((steps, *x.shape)), np.empty((steps, len(x)))
     energy, gradient = potential(x)
-    velocity = _unit(rng.standard_normal(x.shape))
+    velocity, drift = _unit(rng.standard_normal(x.shape)), np.zeros(x.shape)
     for taken in range(steps):
-        curvature += ADAPTATION * (np.minimum(gradient * gradient, 20 * curvature) - curvature)
+        # Far from equilibrium the gradient keeps one sign, and that must not pass for curvature.
+        drift += DRIFT * (gradient - drift)
+        curvature += ADAPTATION * (np.minimum((gradient - drift) ** 2, 20 * curvature) - curvature)
         scale = np.maximum(curvature, 1) ** -0.5
         jitter = np.sqrt(np.expm1(2 * step / (PERSISTENCE * size**0.5)) / size)[:, None]
         noise = rng.standard_normal(x.shape)

@@ -16,6 +16,7 @@ from surrogate.methods.gp.likelihood import conditioned
 from surrogate.methods.gp.output_warping import OutputWarping
 from surrogate.validation.kriging_residuals import importance_weighted, leave_one_out
 
+RESOLUTION = 1e-5  # of the output's range: no error is stated that rounding could account for
 LEADS = 4  # members whose own variances, which cost n² a point, stand for those of all
 
 
@@ -47,7 +48,8 @@ class Members:
         found = []
         for lead, f in zip(self.leads, features, strict=False):
             at = lead.at(f)
-            found.append((at, lead.output_variance(at.mean, at.variance + lead.nugget[0])))
+            variance = lead.output_variance(at.mean, at.variance + lead.nugget[0])
+            found.append((at, variance + RESOLUTION**2))
         return found
 
     def moments(self, t: Matrix) -> Matrix:

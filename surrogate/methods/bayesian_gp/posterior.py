@@ -12,6 +12,7 @@ from surrogate.methods.gp.encoding import Encoding
 from surrogate.methods.gp.kriging import Predictive
 from surrogate.methods.gp.posterior import FOURIER_FEATURES, LatentPosterior
 from surrogate.numerics.blocks import in_blocks
+from surrogate.numerics.groups import shared_rows
 
 BLOCK = 512  # points at a time
 
@@ -45,11 +46,13 @@ class MixturePosterior(Posterior):
     def covariance(self, x: Matrix, other: Matrix) -> Matrix:
         apart, left = self._parts(x)
         others_apart, right = (apart, left) if other is x else self._parts(other)
-        total = apart.T @ others_apart / len(apart)
+        total, (rows, columns) = apart.T @ others_apart / len(apart), shared_rows(x, other)
         for lead, (at, scale), (other_at, other_scale) in zip(
             self.members.leads, left, right, strict=True
         ):
-            total += lead.covariance(at, other_at) * np.outer(scale / LEADS, other_scale)
+            within = lead.covariance(at, other_at)
+            within[rows, columns] = at.variance[rows]
+            total += within * np.outer(scale / LEADS, other_scale)
         return self._span**2 * total
 
     def nugget(self, x: Matrix) -> Vector:

@@ -12,7 +12,7 @@ from surrogate.contracts.posterior import Posterior, SamplePaths
 from surrogate.methods.gp.kernel import CACHED, Term
 from surrogate.methods.gp.kriging import JITTER, Kriging
 from surrogate.numerics.blocks import in_blocks
-from surrogate.numerics.groups import equal_rows
+from surrogate.numerics.groups import shared_rows
 
 FOURIER_FEATURES = 512  # for all the terms; the paths' standard deviation is then right to a sixth
 
@@ -39,8 +39,7 @@ class LatentPosterior(Posterior):
         left = self.kriging.at(self.encoding(x))
         right = left if other is x else self.kriging.at(self.encoding(other))
         covariance = self.kriging.covariance(left, right)
-        point = equal_rows(np.vstack([x, other]))[1]
-        rows, columns = np.nonzero(point[: len(x), None] == point[len(x) :])
+        rows, columns = shared_rows(x, other)
         covariance[rows, columns] = left.variance[rows]  # which rounding cannot take below 0
         return self.kriging.scale * covariance
 

@@ -69,10 +69,16 @@ def test_it_finds_the_kinks_of_a_maximum_that_a_stationary_kernel_cannot():
 
 
 def test_its_error_and_intervals_are_true_with_no_recalibration():
-    fit, truth = fitted(), worst_of_three(FRESH)
-    low, high = fit.interval(FRESH, 0.95)
-    assert 0.5 < fit.rmse / rmse(fit) < 2
-    assert np.mean((low <= truth) & (truth <= high)) > 0.9
+    # A fit's misses all move together, so they are judged over several samples.
+    truth, ratios, covered = worst_of_three(FRESH), [], []
+    for seed in range(2, 7):
+        x = INPUTS.sobol(40, seed=seed)
+        fit = BayesianProcess().fit(Observations.of(INPUTS, x, worst_of_three(x)), FitContext())
+        low, high = fit.interval(FRESH, 0.95)
+        ratios.append(fit.rmse / rmse(fit))
+        covered.append((low <= truth) & (truth <= high))
+    assert 2 / 3 < np.median(ratios) < 3 / 2
+    assert 0.9 < np.mean(covered) < 0.995
 
 
 def test_it_is_finite_far_outside_the_runs():
