@@ -40,7 +40,7 @@ def model_of(function, errors=None):
         return LinearPosterior(terms, np.zeros(count), np.eye(count))
 
     model = SimpleNamespace(predict=function, gradient=gradient, posterior=posterior)
-    vars(model).update(rmse=0.0, sd=1.0, degrees_of_freedom=10)
+    vars(model).update(rmse=0.0, sd=1.0, summands=10)
     model.chosen, model.standard_error = model, lambda x: np.zeros(len(x))
     return model
 

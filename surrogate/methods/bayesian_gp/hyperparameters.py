@@ -11,6 +11,7 @@ from surrogate.arrays import Array, Matrix, Vector
 from surrogate.saved import Saved
 
 PROJECTIONS = 2
+JITTER = 1e-10  # of the prior variance: it keeps rounding far below the stated error
 PIECES = 4  # planes, of which one feature is the largest
 
 
@@ -34,6 +35,11 @@ class Hyperparameters(Saved):
 
     def __len__(self) -> int:
         return len(self.log_nugget)
+
+    def nugget(self) -> Vector:
+        """As a variance, with the JITTER."""
+        prior_variance = 1 + np.exp(2 * self.log_trend).sum(axis=1)
+        return np.asarray(np.exp(2 * self.log_nugget) + JITTER * prior_variance)
 
     def flat(self) -> Matrix:
         return np.hstack([array.reshape(len(self), -1) for array in vars(self).values()])

@@ -6,9 +6,7 @@ from scipy.linalg import blas, lapack
 from surrogate import numerics
 from surrogate.arrays import Matrix, Vector
 from surrogate.methods.bayesian_gp.features import Features
-from surrogate.methods.bayesian_gp.hyperparameters import Hyperparameters, Prior
-
-LEAST_NUGGET = 1e-9  # as a variance; it keeps the covariance clear of rounding error
+from surrogate.methods.bayesian_gp.hyperparameters import JITTER, Hyperparameters, Prior
 
 
 def negative_log_posterior(
@@ -28,9 +26,8 @@ def negative_log_posterior(
         np.exp(h.log_inverse_lengths)[..., None],
     )
     linear, curved = trend * features.values, inverse_lengths * features.values[:, d:]
-    nugget = np.exp(2 * h.log_nugget)
     g = np.log(rise / rest)
-    each = map(_restricted_likelihood, linear, curved, nugget + LEAST_NUGGET, g, strict=True)
+    each = map(_restricted_likelihood, linear, curved, h.nugget(), g, strict=True)
     cost, by_linear, by_curved, by_nugget, by_g = map(np.array, zip(*each, strict=True))
 
     width, share = 1 + gaps.sum(axis=1), (n - 1) / n
@@ -43,9 +40,9 @@ def negative_log_posterior(
     gradient = Hyperparameters(
         gaps * (by_gaps - (n - 1) / width[:, None]),
         *features.by_hyperparameters(by_values),
-        np.vecdot(by_linear, linear),
+        np.vecdot(by_linear, linear) + 2 * JITTER * by_nugget[:, None] * trend[..., 0] ** 2,
         np.vecdot(by_curved, curved),
-        2 * nugget * by_nugget,
+        2 * np.exp(2 * h.log_nugget) * by_nugget,
     )
     return cost + np.vecdot(normal, normal) / 2, prior.pulled_back(normal, gradient) + normal
 

@@ -8,7 +8,6 @@ import numpy as np
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.methods.bayesian_gp.features import LARGEST_FEATURE, Features
 from surrogate.methods.bayesian_gp.hyperparameters import Hyperparameters
-from surrogate.methods.bayesian_gp.likelihood import LEAST_NUGGET
 from surrogate.methods.gp.expansion import KernelExpansion
 from surrogate.methods.gp.kernel import Kernel, Term
 from surrogate.methods.gp.kriging import Kriging, Predictive, TrainingSet
@@ -16,7 +15,6 @@ from surrogate.methods.gp.likelihood import conditioned
 from surrogate.methods.gp.output_warping import OutputWarping
 from surrogate.validation.kriging_residuals import importance_weighted, leave_one_out
 
-RESOLUTION = 1e-5  # of the output's range: no error is stated that rounding could account for
 LEADS = 4  # members whose own variances, which cost n² a point, stand for those of all
 
 
@@ -48,8 +46,7 @@ class Members:
         found = []
         for lead, f in zip(self.leads, features, strict=False):
             at = lead.at(f)
-            variance = lead.output_variance(at.mean, at.variance + lead.nugget[0])
-            found.append((at, variance + RESOLUTION**2))
+            found.append((at, lead.output_variance(at.mean, at.variance + lead.nugget[0])))
         return found
 
     def moments(self, t: Matrix) -> Matrix:
@@ -94,7 +91,7 @@ class Members:
         h, d = self.hyperparameters, self.t.shape[1]
         every = np.arange(h.log_trend.shape[1])
         terms = (
-            Term("white", np.logaddexp(2 * h.log_nugget[draw], np.log(LEAST_NUGGET)) / 2),
+            Term("white", np.log(h.nugget()[draw]) / 2),
             Term("linear", 0.0, every, h.log_trend[draw]),
             Term("gaussian", 0.0, every[d:], h.log_inverse_lengths[draw]),
         )
