@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from surrogate.arrays import Array, Matrix, Vector
+from surrogate.arrays import Array, Mask, Matrix, Vector
 from surrogate.methods.bayesian_gp.features import LARGEST_FEATURE, Features
 from surrogate.methods.bayesian_gp.hyperparameters import Hyperparameters
 from surrogate.methods.gp.expansion import KernelExpansion
@@ -15,6 +15,7 @@ from surrogate.methods.gp.likelihood import conditioned
 from surrogate.methods.gp.output_warping import OutputWarping
 from surrogate.validation.kriging_residuals import importance_weighted, leave_one_out
 
+STRAY = 4.0
 LEADS = 4  # members whose own variances, which cost n² a point, stand for those of all
 
 
@@ -55,6 +56,15 @@ class Members:
         values = self.values(features)
         within = np.mean([variance for _, variance in self.predictives(features)], axis=0)
         return np.column_stack([values.mean(axis=0), within + values.var(axis=0)])
+
+    def typical(self, t: Matrix) -> Mask:
+        """The members that lie within STRAY times the usual distance from the median one, at t.
+
+        A rare, wild draw would weigh far more among a few draws than it does in the posterior.
+        """
+        values = self.values(self.features(t))
+        distance = np.linalg.norm(values - np.median(values, axis=0), axis=1)
+        return np.asarray(distance <= STRAY * np.median(distance))
 
     @property
     def expansions(self) -> list[KernelExpansion]:

@@ -45,6 +45,7 @@ class BayesianProcess(Model):
         n, encoding, thorough = len(data.y), Encoding.of(data), context.effort == "thorough"
         low, span = data.y.min(), float(np.ptp(data.y))
         t, y, prior = encoding(data.x), (data.y - low) / span, Prior.of(encoding.straight)
+        reference = encoding(data.reference(2048 if thorough else 256))
         previous = _warm_start(data, encoding, context)
         if previous and not thorough and n < REOPTIMISING * previous.sampled_at:
             chains, sampled_at = previous.chains, previous.sampled_at
@@ -60,9 +61,11 @@ class BayesianProcess(Model):
                     chains, draws = thorough_draws(potential, prior.size, start, restart, rng)
                 else:
                     chains, draws = hurried_draws(potential, prior.size, start, rng)
+            if thorough:
+                draws = draws[Members(prior.hyperparameters(draws), t, y).typical(reference)]
             hyperparameters, sampled_at = prior.hyperparameters(draws), n
         members = Members(hyperparameters, t, y)
-        mean, variance = members.moments(encoding(data.reference(2048 if thorough else 256))).T
+        mean, variance = members.moments(reference).T
         lead = members.leads[0]
         return FittedBayesianProcess(
             rmse=span * float(np.sqrt(variance.mean())),
