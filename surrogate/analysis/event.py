@@ -106,7 +106,7 @@ class Event:
                     np.where(np.isinf(value), value, (value + shift) / error + _NUDGE * moves)
                 )
         joined = np.clip(self._outside_excluded(x, self._joined(values, each)), -SURE, SURE)
-        return np.broadcast_to(joined, (len(x), 1 + len(self.joint.posteriors)))
+        return np.broadcast_to(joined, (len(x), 1 + self.joint.sources))
 
     def _joined(self, values: Named, parts: list[Array]) -> Matrix:
         margin = np.nan_to_num(self.condition.margin.joined(parts), False, -_FAR, _FAR, -_FAR)
@@ -121,7 +121,7 @@ class Event:
         return np.where(self.excluded.contains(x)[:, None], -_FAR, margin)
 
     def _in_blocks(self, function: Callable[[Matrix], Array], x: Matrix) -> Array:
-        return in_blocks(function, x, self.joint.rows_at_once(1 + len(self.joint.posteriors)))
+        return in_blocks(function, x, self.joint.rows_at_once(1 + self.joint.sources))
 
 
 def _shifts(condition: Formula, joint: JointOutputs, runs: Runs) -> list[float]:

@@ -96,6 +96,10 @@ class JointOutputs:
                 found.append(Discrepancy.of(self.inputs, 1.0, len(self.points)))
         return [*found, *self.others.values()]
 
+    @property
+    def sources(self) -> int:
+        return len(self.posteriors)
+
     @cached_property
     def size(self) -> int:
         """How many numbers one draw at one point has."""
@@ -143,7 +147,7 @@ class JointOutputs:
 
         `linearised` turns a formula of these into its value and its standard error.
         """
-        count = len(self.posteriors)
+        count = self.sources
         steps = self.standard_errors(x)[..., None] * np.eye(count, count + 1, 1)[:, None]
         return self.named(x, self.means(x)[..., None] + steps)
 

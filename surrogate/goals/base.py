@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from surrogate.arrays import Integers, Matrix
 from surrogate.contracts.design import Batch, Design, Shortlist, StudyState
+from surrogate.contracts.model import Effort
 from surrogate.designs.confirming import confirming_points, fewest_confirming
 from surrogate.emulator.joint import Shapes
 from surrogate.emulator.outputs import Surrogate
@@ -69,7 +70,8 @@ class Answer(Saved):
         return []
 
     def __str__(self) -> str:
-        return "\n".join(f"{label:8}{text}" for label, text in self.rows()) or repr(self)
+        rows = (f"{label:8}{text}".replace("\n", "\n" + " " * 8) for label, text in self.rows())
+        return "\n".join(rows) or repr(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +115,10 @@ class Goal(Saved, ABC):
         self, design: Design, known: Knowledge | None, state: StudyState, count: int, rng: Generator
     ) -> Batch:
         return design.propose(state, count, rng)
+
+    def refit_effort(self, fitted: int, finished: int) -> Effort:
+        """For a fit to `finished` runs while a build goes on, when the last was to `fitted`."""
+        return "update"
 
     def least_batch(self, finished: int) -> int:
         """The fewest runs to choose at a time, unless the user says."""

@@ -9,6 +9,8 @@ from surrogate.saved import configured
 GOALS: dict[str, type[Goal]] = {
     "accuracy": resolve_name("surrogate.goals.accuracy:Accuracy"),
     "probability": resolve_name("surrogate.goals.probability.goal:Probability"),
+    "minimize": resolve_name("surrogate.goals.optimum.goal:Minimize"),
+    "maximize": resolve_name("surrogate.goals.optimum.goal:Maximize"),
 }
 
 

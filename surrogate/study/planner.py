@@ -82,6 +82,8 @@ class Planner:
         executor: Executor | None = None,
     ) -> Fit:
         """Raises TooFewRunsError."""
+        if previous and effort == "update":
+            effort = self.settings.goal.refit_effort(previous.surrogate.runs, int(runs.done.sum()))
         context = FitContext(effort=effort, seed=self.settings.seed)
         if executor is not None:
             context = replace(context, map=executor.map, scheduler=executor.scheduler)

@@ -89,7 +89,12 @@ class Reading(Question):
 
 
 #: One of each goal that ships.
-EXAMPLES = {"accuracy": "accuracy", "probability": sg.Probability("y > 1.5")}
+EXAMPLES = {
+    "accuracy": "accuracy",
+    "probability": sg.Probability("y > 1.5"),
+    "minimize": sg.Minimize("y", "a + b >= 1"),
+    "maximize": sg.Maximize("y"),
+}
 EVERY_GOAL = pytest.mark.parametrize(
     "goal", [*(EXAMPLES[name] for name in GOALS), AtTheSpot(), Reading("y + a")], ids=str
 )

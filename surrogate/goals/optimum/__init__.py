@@ -1,0 +1,1 @@
+"""The best design: `goal` is the way in, and `search` has the strategy."""
