@@ -17,8 +17,9 @@ from surrogate.validation.weights import REFERENCE
 WIDE = 25.0
 FEWEST_POINTS = 8
 RETRIAL = 2.0  # while a build goes on, the other scale is tried when the runs grow this much
-#: The logarithm keeps every value's sign, so it may miss held-out runs by this much more.
-MARGIN = 2.0
+#: The logarithm may miss held-out runs by this much more, since it keeps every value's sign. Where
+#: large values are common it must do this much better, since a few runs can favour it by luck.
+MARGIN = 1.5
 #: Where large values are common, it may raise the error by this factor or to this level, no more.
 TOLERATED_RISE, TOLERATED_ERROR = 2.0, 0.01
 FEW = 0.02
@@ -90,18 +91,27 @@ def _is_promising(scale: LogScale, data: Observations, context: FitContext) -> b
     """By plain Gaussian processes, which take a twentieth of the time of a search."""
     quick, model = FitContext(effort="update", seed=context.seed), GaussianProcess()
     logarithm = _of_logarithm(model, scale, data, quick)
-    return _typical_miss(logarithm, data) < MARGIN * _typical_miss(model.fit(data, quick), data)
+    return _misses_less(logarithm, model.fit(data, quick), data)
 
 
 def _is_better(logarithm: FittedModel, raw: FittedModel, data: Observations) -> bool:
-    y = data.y / np.abs(data.y).max()
-    if y.mean() ** 2 > COMMON * np.mean(y**2):
+    if _is_mostly_large(data.y):
         missed, rival = (np.std(fit.held_out - data.y) / data.y.std() for fit in (logarithm, raw))
         if missed > max(TOLERATED_RISE * rival, TOLERATED_ERROR):
             return False
     if _serves_small_values(logarithm, data) and not _serves_small_values(raw, data):
         return True
-    return _typical_miss(logarithm, data) < MARGIN * _typical_miss(raw, data)
+    return _misses_less(logarithm, raw, data)
+
+
+def _misses_less(logarithm: FittedModel, raw: FittedModel, data: Observations) -> bool:
+    margin = 1 / MARGIN if _is_mostly_large(data.y) else MARGIN
+    return _typical_miss(logarithm, data) < margin * _typical_miss(raw, data)
+
+
+def _is_mostly_large(values: Array) -> bool:
+    sizes = values / np.abs(values).max()
+    return bool(sizes.mean() ** 2 > COMMON * np.mean(sizes**2))
 
 
 def _serves_small_values(fit: FittedModel, data: Observations) -> bool:

@@ -174,7 +174,7 @@ class Overview:
         # Only prose is wrapped: a path or a cause should stay on one line, to be searched for.
         return "\n".join(
             _wrap(text, initial_indent=f"{label:8}", subsequent_indent=" " * 8)
-            if label in ("Model", "Next", "Caution", *dict(leading)) and "\n" not in text
+            if label in ("Ratio", "Model", "Next", "Caution", *dict(leading)) and "\n" not in text
             else f"{label:8}{text}".replace("\n", "\n" + " " * 8 * (label in dict(leading)))
             for label, text in rows
         )
