@@ -22,6 +22,9 @@ RETRIAL = 2.0  # while a build goes on, the other scale is tried when the runs g
 MARGIN = 1.5
 #: Where large values are common, it may raise the error by this factor or to this level, no more.
 TOLERATED_RISE, TOLERATED_ERROR = 2.0, 0.01
+#: After a first lead of this much, a second search is not worth its time, unless the error is so
+#: small that the output itself may have an exact form.
+DECISIVE, EASY = 3.0, 0.005
 FEW = 0.02
 COMMON = 0.3  # mean(y)² / mean(y²): the share of the runs that are large, if the rest were 0
 
@@ -57,10 +60,14 @@ class EitherScale(Model):
             if was_logarithm:
                 return _of_logarithm(self.model, scale, data, context)
             return self.model.fit(data, context)
-        if not was_logarithm and not _is_promising(scale, data, context):
+        lead = _first_impression(scale, data, context)
+        if not was_logarithm and lead < _lead_needed(data):
             return self.model.fit(data, context)
-        raw = self.model.fit(data, _started(plain))
         logarithm = _of_logarithm(self.model, scale, data, context)
+        is_hard = logarithm.logarithm.error > EASY
+        if lead > DECISIVE and is_hard and not _is_mostly_large(data.y):
+            return logarithm
+        raw = self.model.fit(data, _started(plain))
         return logarithm if _is_better(logarithm, raw, data) else raw
 
 
@@ -87,11 +94,11 @@ def _trial_is_due(data: Observations, context: FitContext) -> bool:
     return now > before
 
 
-def _is_promising(scale: LogScale, data: Observations, context: FitContext) -> bool:
-    """By plain Gaussian processes, which take a twentieth of the time of a search."""
+def _first_impression(scale: LogScale, data: Observations, context: FitContext) -> float:
+    """The logarithm's lead with plain Gaussian processes, in a twentieth of a search's time."""
     quick, model = FitContext(effort="update", seed=context.seed), GaussianProcess()
     logarithm = _of_logarithm(model, scale, data, quick)
-    return _misses_less(logarithm, model.fit(data, quick), data)
+    return _typical_miss(model.fit(data, quick), data) / _typical_miss(logarithm, data)
 
 
 def _is_better(logarithm: FittedModel, raw: FittedModel, data: Observations) -> bool:
@@ -101,12 +108,11 @@ def _is_better(logarithm: FittedModel, raw: FittedModel, data: Observations) -> 
             return False
     if _serves_small_values(logarithm, data) and not _serves_small_values(raw, data):
         return True
-    return _misses_less(logarithm, raw, data)
+    return _typical_miss(raw, data) > _lead_needed(data) * _typical_miss(logarithm, data)
 
 
-def _misses_less(logarithm: FittedModel, raw: FittedModel, data: Observations) -> bool:
-    margin = 1 / MARGIN if _is_mostly_large(data.y) else MARGIN
-    return _typical_miss(logarithm, data) < margin * _typical_miss(raw, data)
+def _lead_needed(data: Observations) -> float:
+    return MARGIN if _is_mostly_large(data.y) else 1 / MARGIN
 
 
 def _is_mostly_large(values: Array) -> bool:
