@@ -22,6 +22,10 @@ CANDIDATES = 256
 MOST_CHOSEN = 512  # one at a time; the rest of a larger batch is spread evenly
 NEGLIGIBLE = 1e-5  # a stated error below which runs are better spent on looking for surprises
 CHECK_EVERY = 4  # of a noisy simulator's runs, one in this many is spread evenly
+#: For a model that does not favour edges, one run in this many may still go there. On the real
+#: simulators, errors are 8% larger if all may. If none may, the tails go unchecked, and 76% of
+#: stated errors are within 1.5 times the truth, in place of 88%.
+EDGE_EVERY = 4
 
 
 @dataclass(frozen=True)
@@ -107,8 +111,7 @@ def _chosen(state: StudyState, guide: Guide, count: int, rng: Generator) -> Matr
     reference = inputs.sobol(REFERENCE_POINTS, int(rng.integers(2**31)))
     reference = reference[state.viable(reference)]
     size = CANDIDATES + 4 * count
-    drawn = outward_points(inputs, size, rng) if guide.favours_edges else inputs.sample(size, rng)
-    candidates = _new(state, drawn, runs.points)
+    candidates = _new(state, outward_points(inputs, size, rng), runs.points)
     checks = runs.points[:0]
     if model.noise > 0.1 * model.rmse:
         checks = _checks(state, count)
@@ -123,8 +126,23 @@ def _chosen(state: StudyState, guide: Guide, count: int, rng: Generator) -> Matr
     extreme = _unseen_extreme(state, model, reference, pending)
     pending, count = np.vstack([pending, extreme]), count - len(extreme)
     assert state.most_valuable is not None
+    chosen = np.vstack([checks, extreme])
+    if not guide.favours_edges:
+        usual = _new(state, inputs.sample(size, rng), np.vstack([runs.points, chosen]))
+        if wanted := min(count - _due(state, count, EDGE_EVERY), len(usual)):
+            best = state.most_valuable(Shortlist(usual, pending, wanted, reference, guide))
+            chosen, pending = np.vstack([chosen, best]), np.vstack([pending, best])
+            candidates = candidates[new_rows(candidates, best)]
+            count = min(count - wanted, len(candidates))
+    if not count:
+        return chosen
     best = state.most_valuable(Shortlist(candidates, pending, count, reference, guide))
-    return np.vstack([checks, extreme, best])
+    return np.vstack([chosen, best])
+
+
+def _due(state: StudyState, count: int, every: int) -> int:
+    """How many of the next `count` runs have a number that divides by `every`."""
+    return (len(state.runs) + count) // every - len(state.runs) // every
 
 
 def _checks(state: StudyState, count: int) -> Matrix:
@@ -134,7 +152,7 @@ def _checks(state: StudyState, count: int) -> Matrix:
         # Only true replicates tell noise from detail that the model has missed.
         lacking = 3 + len(runs) // 32 - (len(runs) - len(equal_rows(runs.points)[0]))
         repeats = runs.points[runs.done][::-1][: np.clip(lacking, 0, (count + 3) // 4)]
-    due = (len(runs) + count) // CHECK_EVERY - len(runs) // CHECK_EVERY
+    due = _due(state, count, CHECK_EVERY)
     return np.vstack([repeats, _spread_evenly(state, min(due, count - len(repeats)))])
 
 

@@ -30,6 +30,7 @@ MARGIN = 0.8  # the least of several noisy estimates is too low, so a rival must
 #: A model that picked its form states 0.7 of its true error, give or take a factor of 1.6, on real
 #: simulators. So its error must be below this share of the Bayesian process's.
 CLEAR_LEAD = 0.5
+TRAILING = 48  # points; a search that is still behind gets no more effort in the last fit
 SETTLED = 1e-3  # an error that the Bayesian process hardly ever reaches, so it is not tried
 
 
@@ -105,6 +106,9 @@ class AutoModel(Model):
         far_behind = previous and previous.rmse < earlier[PROCESS].rmse / 10
         if far_behind and context.effort == "update" and BAYESIAN not in jobs:
             jobs[PROCESS] = replace(jobs[PROCESS], effort="reuse")
+        trailing = previous and previous.choice == BAYESIAN and len(data.y) >= TRAILING
+        if trailing and context.effort == "thorough":
+            jobs[PROCESS] = replace(jobs[PROCESS], effort="update")
         results = context.map(partial(_attempt, data), list(jobs.items()))
         fresh = {name: fit for name, fit in zip(jobs, results, strict=True) if fit is not None}
         choice = _choice(data, fresh)

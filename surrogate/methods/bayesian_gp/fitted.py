@@ -74,7 +74,6 @@ class FittedBayesianProcess(FittedModel):
         return Rescaled(self._mixture, self) if self.extrapolation_penalty else self._mixture
 
     def guide(self) -> Guide:
-        # With runs towards the edges, errors on the real simulators are 7% larger.
         return Guide(self, self._mixture, self._mixture.variance, 1.0, favours_edges=False)
 
     def describe(self) -> str:
