@@ -6,6 +6,7 @@ from .errors import ExtrapolationWarning as ExtrapolationWarning
 from .errors import InputError as InputError
 from .errors import SurrogateError as SurrogateError
 from .execution.slurm import Slurm as Slurm
+from .goals.calibration.goal import Calibrate as Calibrate
 from .goals.optimum.goal import Maximize as Maximize
 from .goals.optimum.goal import Minimize as Minimize
 from .goals.probability.goal import Probability as Probability

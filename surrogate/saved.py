@@ -102,7 +102,10 @@ def unpack(tree: Any, numbers: Vector) -> Any:
 def same(first: object, second: object) -> bool:
     """Whether two values would be saved alike."""
     (tree, numbers), (other_tree, other_numbers) = pack(first), pack(second)
-    return bool(tree == other_tree and np.allclose(numbers, other_numbers, rtol=1e-12, atol=0))
+    return bool(
+        tree == other_tree
+        and np.allclose(numbers, other_numbers, rtol=1e-12, atol=0, equal_nan=True)
+    )
 
 
 def configured[S: Saved](kind: str, given: object, classes: Mapping[str, type[S]]) -> S:

@@ -15,6 +15,7 @@ COMMANDS = (
     "predict",
     "stats",
     "fit",
+    "calibrate",
     "report",
     "export",
     "serve",

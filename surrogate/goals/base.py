@@ -3,16 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from surrogate.arrays import Integers, Matrix
 from surrogate.contracts.design import Batch, Design, Shortlist, StudyState
-from surrogate.contracts.model import Effort
+from surrogate.contracts.model import Effort, Model
 from surrogate.designs.confirming import confirming_points, fewest_confirming
-from surrogate.emulator.joint import Shapes
+from surrogate.emulator.joint import Shapes, shapes_of
 from surrogate.emulator.outputs import Surrogate
 from surrogate.inputs import Inputs
 from surrogate.runs import Runs
@@ -48,6 +48,10 @@ class Answer(Saved):
 
     error: float
     cautious_error: float
+
+    def with_runs(self, runs: Runs) -> Self:
+        """For an answer that can tell more, given the runs that it came of."""
+        return self
 
     def headline(self) -> Headline | None:
         """For the progress line, and the plot of how the answer settled."""
@@ -99,6 +103,10 @@ class Goal(Saved, ABC):
     def check(self, inputs: Inputs, outputs: Shapes | None) -> None:
         """Raise InputError if it does not suit them. `outputs` is None until a run has finished."""
 
+    def check_runs(self, inputs: Inputs, runs: Runs) -> None:
+        """As `check`, for a goal that needs more of the outputs than their shapes."""
+        self.check(inputs, shapes_of(runs))
+
     @abstractmethod
     def answer(self, surrogate: Surrogate, runs: Runs) -> Answer:
         """From the model of the finished ones of `runs`."""
@@ -110,6 +118,10 @@ class Goal(Saved, ABC):
     def suited(self, design: Design) -> Design:
         """The design to use, given the one that the user named."""
         return design
+
+    def suited_model(self, model: Model) -> Model:
+        """The model to fit, given the one that the user named."""
+        return model
 
     def propose(
         self, design: Design, known: Knowledge | None, state: StudyState, count: int, rng: Generator

@@ -8,6 +8,7 @@ from surrogate.saved import configured
 
 GOALS: dict[str, type[Goal]] = {
     "accuracy": resolve_name("surrogate.goals.accuracy:Accuracy"),
+    "calibrate": resolve_name("surrogate.goals.calibration.goal:Calibrate"),
     "probability": resolve_name("surrogate.goals.probability.goal:Probability"),
     "minimize": resolve_name("surrogate.goals.optimum.goal:Minimize"),
     "maximize": resolve_name("surrogate.goals.optimum.goal:Maximize"),

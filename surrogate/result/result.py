@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from surrogate.analysis.forecast import Forecast
 from surrogate.errors import path_of
+from surrogate.goals.calibration.goal import Calibrate
 from surrogate.result.answers import Answers
 from surrogate.result.compressed import Compressed
 from surrogate.result.overview import Overview
@@ -40,7 +41,14 @@ class Result(Answers):
     def answer(self) -> Any:
         """The answer to the study's goal. Print it for the answer in words."""
         fit, goal = self.overview.fit, self.overview.settings.goal
-        return (fit and fit.answer) or goal.answer(self.surrogate, self.surrogate.region.runs)
+        answer = (fit and fit.answer) or goal.answer(self.surrogate, self.surrogate.region.runs)
+        return answer.with_runs(self._runs)
+
+    def calibrate(self, data: Any, noise: Any = None, over: Any = None, **others: Any) -> Any:
+        """The answer to `Calibrate` with these arguments, from the runs that there are."""
+        goal, surrogate = Calibrate(data, noise, over, **others), self.surrogate
+        goal.check_runs(self.inputs, self._runs)
+        return goal.answer(surrogate, self._runs).with_runs(self._runs)
 
     @property
     def errors(self) -> dict[str, float]:

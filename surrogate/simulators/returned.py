@@ -57,7 +57,7 @@ def named_arrays(returned: Any) -> tuple[dict[str, Array], dict[str, tuple[Axis,
             _check_finite(name, outputs[name], masked=np.ma.is_masked(value))
         except UnusableResultError as error:
             faults.append(str(error))
-        if named := _axes_of(value):
+        if named := axes_of(value):
             axes[name] = named
     if faults:
         raise UnusableResultError(faults[0], outputs, axes)
@@ -127,7 +127,7 @@ def _check_finite(name: str, array: Array, masked: bool) -> None:
         raise UnusableResultError(f'output "{name}" {fault}.')
 
 
-def _axes_of(value: Any) -> tuple[Axis, ...]:
+def axes_of(value: Any) -> tuple[Axis, ...]:
     if isinstance(value, Labelled):
         return value.axes
     if _is(value, "xarray", "DataArray"):

@@ -12,7 +12,6 @@ from typing import Any
 
 from surrogate.designs.catalogue import as_design
 from surrogate.emulator.catalogue import as_model
-from surrogate.emulator.joint import shapes_of
 from surrogate.emulator.markers import as_failure_values
 from surrogate.errors import InputError, path_of, whole_number
 from surrogate.goals.catalogue import as_goal
@@ -134,7 +133,7 @@ def adopt(store: Store, settings: Settings) -> None:
     before: Settings = store.documents["settings"]
     same_goal = same(before.goal, settings.goal)
     if not same_goal:
-        settings.goal.check(store.ledger.inputs, shapes_of(store.ledger.runs()))
+        settings.goal.check_runs(store.ledger.inputs, store.ledger.runs())
     as_planned = same_goal and same(before.design, settings.design)
     since = before.design_since if as_planned else len(store.ledger)
     settings = replace(settings, design_since=since)

@@ -7,7 +7,6 @@ import numpy as np
 
 from surrogate.contracts.design import REPEAT, Batch, StudyState
 from surrogate.contracts.model import Effort, FitContext
-from surrogate.emulator.joint import shapes_of
 from surrogate.emulator.output_fits import fit_surrogate
 from surrogate.errors import InputError
 from surrogate.execution.base import Executor
@@ -47,7 +46,7 @@ class Planner:
         if self._goal_is_checked or not self.ledger.count(Status.DONE):
             return
         try:
-            self.settings.goal.check(self.inputs, shapes_of(self.ledger.runs()))
+            self.settings.goal.check_runs(self.inputs, self.ledger.runs())
         except InputError as error:
             if self.store.path is None:
                 raise
@@ -88,8 +87,9 @@ class Planner:
         if executor is not None:
             context = replace(context, map=executor.map, scheduler=executor.scheduler)
         start = previous.surrogate if previous else None
+        model = self.settings.goal.suited_model(self.settings.model)
         with threads_for(len(runs)):
-            surrogate = fit_surrogate(self.settings.model, self.inputs, runs, start, context)
+            surrogate = fit_surrogate(model, self.inputs, runs, start, context)
         if self.settings.inputs_assumed:
             surrogate = surrogate.for_rows_like(runs)
         earlier = [

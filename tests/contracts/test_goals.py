@@ -94,6 +94,7 @@ EXAMPLES = {
     "probability": sg.Probability("y > 1.5"),
     "minimize": sg.Minimize("y", "a + b >= 1"),
     "maximize": sg.Maximize("y"),
+    "calibrate": sg.Calibrate({"y": 1.2}, noise=0.05),
 }
 EVERY_GOAL = pytest.mark.parametrize(
     "goal", [*(EXAMPLES[name] for name in GOALS), AtTheSpot(), Reading("y + a")], ids=str
