@@ -31,6 +31,9 @@ MARGIN = 0.8  # the least of several noisy estimates is too low, so a rival must
 #: simulators. So its error must be below this share of the Bayesian process's.
 CLEAR_LEAD = 0.5
 TRAILING = 48  # points; a search that is still behind gets no more effort in the last fit
+#: Runs along each axis, from which they resolve local features. Only the search models those: on
+#: Franke's function at 64 runs, it has a fifth of the error.
+DENSE = 5
 SETTLED = 1e-3  # an error that the Bayesian process hardly ever reaches, so it is not tried
 
 
@@ -139,7 +142,9 @@ def _due(previous: FittedAuto | None, data: Observations, effort: Effort) -> lis
         last = len(previous.fits[name].held_out) if previous and name in previous.fits else 0
         return effort == "thorough" or (effort == "update" and len(data.y) >= RETRIAL * last)
 
-    sampling = BayesianProcess.suits(data) and (
+    d = data.inputs.dimension
+    sparse = len(data.y) ** (1 / d) < DENSE
+    sampling = (sparse and BayesianProcess.suits(data)) and (
         # A fit to another function lends its search's kernel, whose error is found anew.
         effort != "reuse" or previous.is_of(data)
         if previous and choice == BAYESIAN
@@ -148,7 +153,6 @@ def _due(previous: FittedAuto | None, data: Observations, effort: Effort) -> lis
     if sampling and choice == BAYESIAN and not is_overdue(PROCESS):
         return [BAYESIAN]
     # With few inputs a Gaussian process is never far behind, so rivals wait for the last fit.
-    d = data.inputs.dimension
     rivals = [
         name
         for name in CANDIDATES.keys() - {PROCESS, BAYESIAN}
