@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -33,11 +32,12 @@ def read_event(text: str, inputs: Inputs, outputs: Shapes | None) -> Formula:
 class Event:
     """Where `condition` holds or, with a `sign` of -1, where not. Never where it is `excluded`.
 
-    Its margin joins smooth parts, each first moved by its shift and divided by its scale.
+    Its margin joins smooth `parts`, each first moved by its shift and divided by its scale.
     """
 
     condition: Formula
     joint: JointOutputs
+    parts: Sequence[Formula]
     shifts: Sequence[float]
     scales: Sequence[float]
     excluded: Excluded | None = None
@@ -49,10 +49,15 @@ class Event:
     ) -> Event:
         """Each part gets the scale that it has over the inputs, so that units do not matter."""
         typical = joint.predicted(joint.inputs.sample(64, np.random.default_rng(0)))
+        shifts = _shifts(condition, joint, runs)
+        parts = [
+            part.as_ratio if any(map(joint.scales.get, part.names)) and not shift else part
+            for part, shift in zip(condition.margin.parts, shifts, strict=True)
+        ]
         with np.errstate(invalid="ignore"):
-            spreads = [np.std(part(typical), axis=-2).max() for part in condition.margin.parts]
+            spreads = [np.std(part(typical), axis=-2).max() for part in parts]
         scales = [float(spread) if 0 < spread < np.inf else 1.0 for spread in spreads]
-        return cls(condition, joint, _shifts(condition, joint, runs), scales, excluded)
+        return cls(condition, joint, parts, shifts, scales, excluded)
 
     @property
     def opposite(self) -> Event:
@@ -78,17 +83,13 @@ class Event:
 
     def margins(self, values: Named) -> Matrix:
         """Of any values, such as those of real runs, whether they are excluded or not."""
-        parts = zip(self._parts, self.shifts, self.scales, strict=True)
+        parts = zip(self.parts, self.shifts, self.scales, strict=True)
         return self._joined(values, [(part(values) + shift) / by for part, shift, by in parts])
-
-    @cached_property
-    def _parts(self) -> tuple[Formula, ...]:
-        return self.condition.margin.parts
 
     def _margin_with_luck(self, rows: Matrix) -> Vector:
         x, luck, each = rows[:, :-1], self.sign * rows[:, -1], []
         values = self.joint.perturbed(x)
-        for part, shift, scale in zip(self._parts, self.shifts, self.scales, strict=True):
+        for part, shift, scale in zip(self.parts, self.shifts, self.scales, strict=True):
             value, error = linearised(part(values))
             each.append((value + shift + luck * error)[..., None] / scale)
         return self._outside_excluded(x, self._joined(values, each))[:, 0]
@@ -96,7 +97,7 @@ class Event:
     def _standardised(self, x: Matrix) -> Matrix:
         """Laid out as `JointOutputs.perturbed` is, but with steps of _NUDGE standard errors."""
         values, each = self.joint.perturbed(x), []
-        for part, shift in zip(self._parts, self.shifts, strict=True):
+        for part, shift in zip(self.parts, self.shifts, strict=True):
             perturbed = part(values)
             value, error = perturbed[..., :1], linearised(perturbed)[1][..., None]
             error = np.maximum(error, np.abs(value + shift) / SURE + 1e-300)

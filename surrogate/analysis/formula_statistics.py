@@ -58,4 +58,4 @@ class FormulaStatistics:
         return run_values(self.surrogate.inputs, self.runs, self.runs.done)
 
     def _joint(self, formula: Formula) -> JointOutputs:
-        return JointOutputs.of(self.surrogate, self.runs, formula.names)
+        return JointOutputs.of(self.surrogate, self.runs, formula.names, logarithms=True)

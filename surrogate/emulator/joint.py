@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from surrogate.arrays import Array, Integers, Mask, Matrix
 from surrogate.contracts.posterior import Posterior
+from surrogate.emulator.logarithmic import FittedLogarithm, LogScale, on_its_scale
 from surrogate.emulator.outputs import FittedOutput, Surrogate
 from surrogate.formulas import Variable
 from surrogate.inputs import Inputs
@@ -64,30 +65,38 @@ class JointOutputs:
     further named numbers, each its own source.
 
     A model's stated error spreads some of its mean over every point. If runs gather in one place,
-    that part would never fall there, so `local` leaves it out.
+    that part would never fall there, so `local` leaves it out. With `logarithms`, a component that
+    was fitted by its logarithm has that as its source, which is normal where its values are not.
     """
 
     inputs: Inputs
     outputs: dict[str, FittedOutput]
     points: Matrix
     local: bool = False
+    logarithms: bool = False
     others: dict[str, Posterior] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, surrogate: Surrogate, runs: Runs, names: Iterable[str], local: bool = False
+        cls,
+        surrogate: Surrogate,
+        runs: Runs,
+        names: Iterable[str],
+        local: bool = False,
+        logarithms: bool = False,
     ) -> JointOutputs:
         """`runs` are done where the surrogate saw them. `names` may include inputs."""
         wanted, points = set(names), runs.points[runs.done]
         outputs = {name: output for name, output in surrogate.outputs.items() if name in wanted}
-        return cls(surrogate.inputs, outputs, points[equal_rows(points)[0]], local)
+        return cls(surrogate.inputs, outputs, points[equal_rows(points)[0]], local, logarithms)
 
     @cached_property
     def posteriors(self) -> list[Posterior]:
         """Of each source."""
         found: list[Posterior] = []
-        for output in self.outputs.values():
-            for model in output.components:
+        for name, output in self.outputs.items():
+            for k, fitted in enumerate(output.components):
+                model = on_its_scale(fitted) if k in self.scales[name] else fitted
                 if self.local and (guide := model.chosen.guide()):
                     found.append(Rescaled(guide.posterior, guide))
                 else:
@@ -99,6 +108,18 @@ class JointOutputs:
     @property
     def sources(self) -> int:
         return len(self.posteriors)
+
+    @cached_property
+    def scales(self) -> dict[str, dict[int, LogScale]]:
+        """For each output, those of the components whose sources are logarithms."""
+        return {
+            name: {
+                k: model.scale
+                for k, model in enumerate(output.components)
+                if self.logarithms and isinstance(model, FittedLogarithm) and not model.scale.shift
+            }
+            for name, output in self.outputs.items()
+        }
 
     @cached_property
     def size(self) -> int:
@@ -120,7 +141,10 @@ class JointOutputs:
             basis = output.basis
             if output.lost.any():
                 basis = np.vstack([basis, np.sqrt(output.lost)])
-            flat = np.tensordot(basis, sources[start : start + len(basis)], (0, 0))
+            own = sources[start : start + len(basis)].copy()
+            for k, scale in self.scales[name].items():
+                own[k] = scale.inverse(own[k])
+            flat = np.tensordot(basis, own, (0, 0))
             flat += output.offset[:, None, None]
             values[name], start = flat.reshape(*output.shape, *flat.shape[1:]), start + len(basis)
         return values | dict(zip(self.others, sources[start:], strict=True))

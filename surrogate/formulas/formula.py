@@ -102,6 +102,16 @@ class Formula:
         """
         return tuple(map(self._of, margins.parts(self._lifted)))
 
+    @cached_property
+    def as_ratio(self) -> Formula:
+        """Of a number: one of the same sign that is linear in logarithms. y - 9 gives log(y / 9).
+
+        A number that takes logarithms already stays as it is.
+        """
+        if any(node.op in ("log", "log10") for node in self.tree.walk()):
+            return self
+        return self._of(margins.as_ratio(self.tree))
+
     def joined(self, parts: Sequence[Any]) -> Any:
         """The number from the values of its `parts`. Scaling any of them keeps its sign."""
         return evaluate(self._joining, dict(enumerate(parts)))

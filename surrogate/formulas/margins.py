@@ -1,6 +1,6 @@
 """A condition as a number that is positive where it holds, and the smooth parts of that number."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from surrogate.formulas.syntax import Node
@@ -49,6 +49,26 @@ def joining(node: Node, numbers: Iterator[int]) -> Node:
     if node.op not in _KINKS:
         return Node("name", value=next(numbers), shape=node.shape)
     return replace(node, args=tuple(joining(arg, numbers) for arg in node.args))
+
+
+def as_ratio(node: Node) -> Node:
+    """log(a / b), where a sums the positive terms of `node` and -b the negative ones."""
+
+    def logarithm(terms: Iterable[Node]) -> Node:
+        sizes = tuple(Node("maximum", (term, _number(0))) for term in terms)
+        return Node("log", (Node("+", sizes),))
+
+    terms = list(_terms(node))
+    sides = logarithm(terms), _negative(logarithm(map(_negative, terms)))
+    return Node("+", sides, shape=node.shape)
+
+
+def _terms(node: Node) -> Iterator[Node]:
+    if node.op not in ("+", "negative"):
+        yield node
+        return
+    for arg in node.args:
+        yield from map(_negative, _terms(arg)) if node.op == "negative" else _terms(arg)
 
 
 def _lifted(node: Node, around: _Around, rising: bool, splits: int) -> Node:

@@ -88,6 +88,20 @@ def test_the_interval_of_a_rough_model_holds_the_truth():
     assert chance.low < 1e-3 < chance.high and level.low < np.sinh(edge / 2) < level.high
 
 
+def test_an_output_that_spans_decades_is_as_well_known_in_either_tail():
+    def leakage(a, b):
+        return np.exp(3 * a + 0.1 * np.sin(2 * b))
+
+    result, b = (
+        exact(leakage, {"a": NORMAL, "b": NORMAL}, 14, model="auto"),
+        NORMAL.ppf(np.linspace(0.001, 0.999)),
+    )
+    truth = NORMAL.sf(4 + 0.1 * np.sin(2 * b) / 3).mean()
+    for event in ("y > exp(12)", "y < exp(-12)"):
+        found = result.probability(event)
+        assert truth / 20 < found.low < truth < found.high < 20 * truth
+
+
 def test_the_command_takes_events_and_refuses_a_typo():
     exact(lambda a: 2 * a, {"a": NORMAL}, store="s.zarr")
     shown = CliRunner().invoke(main, ["stats", "s.zarr", "--probability", "y > 8", "--json"])

@@ -171,6 +171,8 @@ def test_margin_parts_and_requirements_all_agree_with_the_condition(text):
     assert np.array_equal(holds[margin != 0], margin[margin != 0] > 0)
     joined = event.margin.joined([part(VALUES) for part in event.margin.parts])
     np.testing.assert_allclose(joined, margin, atol=1e-9)
+    ratios = event.margin.joined([part.as_ratio(VALUES) for part in event.margin.parts])
+    assert not np.any((ratios * margin < 0) & (abs(margin) > 1e-9))
     each = [need(VALUES).min(axis=tuple(range(len(need.shape)))) for need in event.requirements]
     np.testing.assert_allclose(np.min(np.broadcast_arrays(*each), axis=0), margin, atol=1e-9)
 

@@ -49,6 +49,17 @@ def test_the_ridge_examples_find_their_hidden_directions(name, rank):
 
 
 @needs("ngspice")
+def test_the_filter_has_the_yield_of_its_transfer_function():
+    result = built("filter-yield", budget=20, model="gaussian-process", batch=4)
+    r1, r2, c1, c2, top, bottom = result.inputs.sobol(2**19, 0).T
+    s, k = 2j * np.pi * np.array([[10], [1e3], [5e3]]), 1 + top / bottom
+    denominator = r1 * r2 * c1 * c2 * s**2 + ((r1 + r2) * c2 + (1 - k) * r1 * c1) * s + 1
+    gain, edge, stop = 20 * np.log10(np.abs(k / denominator))
+    good = (abs(gain - 4) < 0.15) & (abs(gain - edge - 3) < 1) & (gain - stop > 27)
+    assert 1 - result.answer.value == pytest.approx(1 - good.mean(), rel=0.15)
+
+
+@needs("ngspice")
 def test_the_ngspice_transient_is_the_step_response_of_an_rlc_circuit():
     def response(points):
         resistance, inductance, capacitance = points.T[:, :, None]

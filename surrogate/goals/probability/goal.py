@@ -181,7 +181,7 @@ class Probability(Question):
     def _event(self, surrogate: Surrogate, runs: Runs) -> Event:
         inputs, shapes, ended = surrogate.inputs, shapes_of(runs), ~runs.pending
         condition = read_event(self.event, inputs, shapes)
-        joint = JointOutputs.of(surrogate, runs, condition.names, local=True)
+        joint = JointOutputs.of(surrogate, runs, condition.names, local=True, logarithms=True)
         crashed = runs.failed[ended] & self.count_crashes
         if (margin := crash_margin(inputs, runs.points[ended], crashed)) is not None:
             known = variables(inputs, shapes) | {_CRASH: Variable()}
