@@ -8,6 +8,7 @@ from surrogate.contracts.design import Batch
 from surrogate.contracts.model import Effort
 from surrogate.errors import BuildError, TooFewRunsError
 from surrogate.execution.base import Executor
+from surrogate.goals.question import Question
 from surrogate.result.record import Fit, StopReason
 from surrogate.runs import Runs, Status
 from surrogate.simulators.base import Simulator
@@ -269,6 +270,12 @@ class Loop:
             ending = slots * (self._proposing.seconds + 0.5) / max(self._runs.run_seconds, 1e-6)
             spare = math.ceil(min(3 * ending, 2 * slots))
         unseen = len(self._ledger) - self._fitted_at
+        if self._adaptive and isinstance(self._planner.settings.goal, Question):
+            # A question needs so few runs that a worker had better wait for a fit than run blind.
+            wanted = slots + min(spare, (slots + 1) // 2) + least - 1
+            if unfinished >= wanted or (unseen >= wanted and self._fitting.busy):
+                return 0
+            return self._batch or wanted - unfinished
         if unfinished >= slots + spare:
             return 0
         most_unseen = (3 if has_tolerance else 5) * slots + self._finished // 8

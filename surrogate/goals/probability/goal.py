@@ -1,5 +1,6 @@
 """The probability of an event, from runs that are spent on nothing else."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -158,10 +159,8 @@ class Probability(Question):
                 x, chosen if noisy else np.vstack([runs.points, chosen])
             ) & state.viable(x)
 
-        if by_boldness[BOLD] and known.answer.run is None and not len(known.pending):
-            inside = np.flatnonzero(sample.standardised[0] > 1)
-            inside = inside[usable(sample.x[inside])] if len(inside) else inside
-            chosen = sample.x[inside[np.argsort(np.sum(sample.u[inside] ** 2, axis=1))[:1]]]
+        if by_boldness[BOLD] and known.answer.run is None:
+            chosen = _likeliest_failure(sample, known.pending, usable)
             by_boldness[BOLD] -= len(chosen)
         for boldness, wanted in by_boldness.items():
             taken = np.vstack([pending, chosen])
@@ -205,6 +204,17 @@ class Probability(Question):
             f"{crashed:,} of the runs crashed, and at such inputs the answer goes by the model's "
             "extrapolation. If a crash means the event, set count_crashes."
         )
+
+
+def _likeliest_failure(
+    sample: EventSample, pending: Matrix, usable: Callable[[Matrix], Mask]
+) -> Matrix:
+    """A point that is clearly in the event, to back the answer, unless one is being run."""
+    inside = np.flatnonzero(sample.standardised[0] > 1)
+    if not len(inside) or (len(pending) and sample.event.standardised(pending)[0].max() > 1):
+        return pending[:0]
+    x = sample.x[inside[np.argsort(np.sum(sample.u[inside] ** 2, axis=1))]]
+    return x[usable(x)][:1]
 
 
 def _allowing_for_few_runs(found: Estimate, inputs: Inputs, runs: int, met: bool) -> Estimate:
