@@ -64,7 +64,7 @@ def _build(risk: Risk, settings: dict) -> sg.Result:
 
 
 def held_out() -> None:
-    measure(HELD_OUT, (0, 1), batch=1)
+    measure(HELD_OUT, (0,), batch=1)
 
 
 def batches() -> None:

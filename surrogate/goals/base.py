@@ -144,6 +144,10 @@ class Goal(Saved, ABC):
     def is_borne_out(self, claim: Surrogate, runs: Runs, fresh: Integers, tolerance: float) -> bool:
         """Whether the runs `fresh`, made since the model `claim`, leave its answer standing."""
 
+    def has_held(self, claimed: Answer, answer: Answer, tolerance: float) -> bool:
+        """Whether `answer` is still the one that was put to the test, or needs its own."""
+        return True
+
     def least_errors(
         self, claim: Surrogate, runs: Runs, fresh: Integers, tolerance: float
     ) -> dict[str, float]:

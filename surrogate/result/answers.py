@@ -104,7 +104,8 @@ class Answers(Predictor):
         """The report's figures: `plot.sensitivity()`, `plot.curves()` and so on."""
         from surrogate.analysis.plots import Plots
 
-        runs, tolerance = self.surrogate.region.runs, self.overview.settings.tolerance
+        runs = self.surrogate.region.runs
+        tolerance = None if self.overview.answer else self.overview.settings.tolerance
         return Plots(self.surrogate, self.statistics, runs, self.history, tolerance, self._settling)
 
     def statistics(self, output: str | None = None) -> Statistics:

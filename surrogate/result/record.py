@@ -94,6 +94,7 @@ class Confirmation(Saved):
     runs: int
     hidden: float | None = None
     least_errors: dict[str, float] = field(default_factory=dict)
+    answer: Answer | None = None  # that `claim` gave
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,8 @@ class StoppingRule:
         """Before at least `fewest` confirming runs are planned."""
         tolerance = self._schedule.settings.tolerance or 0.0
         least = self._confirmation.least_errors if self._confirmation else {}
-        claim = Confirmation(fit.surrogate, tolerance, len(self._ledger), fewest, None, least)
+        start = len(self._ledger)
+        claim = Confirmation(fit.surrogate, tolerance, start, fewest, None, least, fit.answer)
         self._documents["confirmation"] = claim
         self._schedule.store.save()
 
@@ -89,7 +90,8 @@ class StoppingRule:
             return Stage.GO_ON  # until a repeat shows whether the runs are of one simulator
         last, price = self._confirmation, goal.fewest_confirming(self._ledger.inputs)
         if last is not None and last.tolerance <= tolerance:
-            if _has_passed(last, goal, runs, tolerance):
+            held = last.answer is None or goal.has_held(last.answer, answer, tolerance)
+            if held and _has_passed(last, goal, runs, tolerance):
                 return within
             since = (~runs.pending & (runs.tag >= 0))[last.start :]
             refuted = last.start == len(runs) or np.any(runs.confirming[last.start :])

@@ -1,5 +1,9 @@
 """Probabilities that are known in closed form, from few runs."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -128,3 +132,20 @@ def test_ask_and_tell_never_repeats_a_pending_run_and_reuses_an_earlier_goal():
 def test_a_faulty_goal_is_refused_when_it_is_made(arguments, words):
     with pytest.raises(sg.InputError, match=words):
         sg.Probability(*arguments)
+
+
+def test_a_killed_build_resumes_and_repeats_only_the_run_that_was_cut_short():
+    script = (
+        "import os, surrogate as sg\n"
+        "def y(a, b):\n"
+        "    open('calls', 'a').write('.')\n"
+        "    if os.path.getsize('calls') == 11: os._exit(9)\n"
+        "    return a + b\n"
+        "sg.build(y, dict(a=sg.Normal(0, 1), b=sg.Normal(0, 1)), goal=sg.Probability('y > 5'),\n"
+        "    budget=16, model='gaussian-process', executor='inline', store='s.zarr',\n"
+        "    same_simulator=True)"
+    )
+    Path("build.py").write_text(script)
+    assert [subprocess.run([sys.executable, "build.py"]).returncode for _ in range(2)] == [9, 0]
+    assert Path("calls").stat().st_size == 17
+    assert holds(sg.load("s.zarr").answer, NORMAL.sf(5 / 2**0.5))

@@ -53,8 +53,8 @@ class ProbabilityAnswer(Answer):
             if share >= _WORTH_NAMING
         ]
         if self.drivers:
-            drivers = joined(named) if named else "many inputs, each by a little"
-            rows.append(("Drivers", f"Cases {side} the event come of {drivers}."))
+            drivers = joined(named) if named else "many inputs that are each a little unusual"
+            rows.append(("Drivers", f"Cases {side} the event have {drivers}."))
         backing = f"None of the {self.runs:,} real runs is {side} the event."
         if self.point is not None:
             verb = "is" if self.failing == 1 else "are"

@@ -19,7 +19,7 @@ from surrogate.emulator.joint import JointOutputs, Shapes, run_values, shapes_of
 from surrogate.emulator.outputs import Surrogate
 from surrogate.errors import InputError, check_limit
 from surrogate.formulas import Formula, Variable, parse
-from surrogate.goals.base import Knowledge
+from surrogate.goals.base import Answer, Knowledge
 from surrogate.goals.probability.answer import ProbabilityAnswer, drivers_of
 from surrogate.goals.probability.spreading import FIRST_RADIUS, first_runs, spread_points
 from surrogate.goals.probability.uncertainty_reduction import most_informative
@@ -36,7 +36,7 @@ TIMID = 0.4  # for the runs that test an answer
 #: Once the answer is this sure, a region that the emulator has missed is the greater risk.
 NEARLY_SURE = 0.15
 HIDDEN_SHARE = 0.05  # of the probability: a region that holds this much is worth looking for
-SEARCH = 24  # runs after the first, before it counts that none is in the event
+SEARCH = 24  # runs, and two for each input, before it counts that none is in the event
 #: An interval's least relative half-width after the first runs, and the runs over which that falls
 #: by a factor of e. Without it, narrow intervals from few runs miss twice as often as they should.
 EARLY_DOUBT, DOUBT_RUNS = 0.3, 8
@@ -132,10 +132,16 @@ class Probability(Question):
         real = event.margins(event.joint.predicted(x) | run_values(claim.inputs, runs, fresh))
         misses, expected = claim.misses(runs, fresh)
         unforeseen = np.any(misses > SURPRISE * expected, axis=1)
-        sure = np.abs(event.standardised(x)[0]) > SURPRISE
+        sure = (np.abs(event.standardised(x)[0]) > SURPRISE) & (abs(predicted) > tolerance / 10)
         return not np.any(
             unforeseen & sure & (real[:, 0] * np.sign(predicted) < abs(predicted) / 2)
         )
+
+    def has_held(self, claimed: Answer, answer: Answer, tolerance: float) -> bool:
+        """Two values that are each within the tolerance of the truth differ by twice it at most."""
+        assert isinstance(claimed, ProbabilityAnswer) and isinstance(answer, ProbabilityAnswer)
+        size = max(answer.headline().value, NEGLIGIBLE)
+        return abs(answer.value - claimed.value) <= 2 * tolerance * size
 
     def _chosen(
         self,
@@ -223,7 +229,7 @@ def _allowing_for_few_runs(found: Estimate, inputs: Inputs, runs: int, met: bool
     share = EARLY_DOUBT * np.exp(-max(later, 0) / DOUBT_RUNS)
     low = value - np.hypot(value - found.low, found.low * np.expm1(-share))
     high = value + np.hypot(found.high - value, found.high * np.expm1(share))
-    if not met and later < SEARCH:
+    if not met and runs < SEARCH + 2 * inputs.dimension:
         low, high = 0, max(high, 1 / (runs + 1))
     return Estimate(found, low, min(high, 1))
 

@@ -136,6 +136,7 @@ def _signs(x: Matrix, y: Vector, exponents: Vector, weight: Vector) -> tuple[Mas
     return choices[best], -1.0 if agreement[best] < 0 else float(y.any())
 
 
+@np.errstate(over="ignore", invalid="ignore")  # the wild exponents of a fit to a few runs
 def _assessed(data: Observations, found: _Law, unit: float) -> FittedMonomial:
     """The fitted model, with its residuals shared out between noise and misfit."""
     fit, dimension = found.fit, data.inputs.dimension
