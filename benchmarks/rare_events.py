@@ -141,7 +141,7 @@ HELD_OUT = [
     Risk(PROBLEMS["WingWeight"], 1e-4),
     Risk(PROBLEMS["OTLCircuit"], 0.1),
     Risk(PROBLEMS["Sulfur"], 1e-9),
-    Risk(real.gate_delay, 1e-4, 2**10),
+    Risk(real.gate_delay, 1e-4, 2**12),
     Risk(real.pipeline, 1e-3, 2**12),
 ]
 
