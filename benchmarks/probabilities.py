@@ -78,7 +78,11 @@ def tuning() -> None:
 def openturns() -> None:
     """Its active learning by the U function, with subset sampling and a Matérn 5/2 process."""
     for risk in HELD_OUT:
-        ratios = _openturns_history(risk)
+        try:
+            ratios = _openturns_history(risk)
+        except RuntimeError as error:
+            print(f"| {risk.name} | fails | {error} |")
+            continue
         print(f"| {risk.name} | {runs_needed(ratios)} | {ratios[max(ratios)]:.2f} |", flush=True)
 
 

@@ -19,17 +19,17 @@ from surrogate.numerics.design_points import design_points
 from surrogate.numerics.importance import NormalMixture
 from surrogate.numerics.subset_simulation import RAREST, Subset, subset_simulation
 
-PARTICLES = 1000  # of each subset, enough to keep a region that has a fiftieth of the event
+PARTICLES = 1000  # of each subset, which has only to find the event
 POINTS = 2**12  # of the importance sample, which then has an error of about 3%
 MOST_POINTS = 2**18
 PRECISION = 0.015  # the relative standard error of sampling that an answer may keep
-MOST_INPUTS = 1000  # for a goal, since chains and mixtures are tested that far
+MOST_INPUTS = 1000  # for a goal, whose every step costs in proportion to them
 DOUBTFUL = 256  # points at which the emulator is drawn jointly
 DRAWS = 256
 # A tail holds few runs, and a model errs more there than its posterior knows. Without this factor,
 # a polynomial's 90% intervals cover 77% of the probabilities in benchmarks/statistics_coverage.py.
 TAIL_ALLOWANCE = 1.25
-# And where no run lies, it extrapolates. With that factor alone, about half of such intervals miss.
+# Where no run lies, it extrapolates. With that factor alone, over a third of its intervals miss.
 UNTRIED_ALLOWANCE = 3.0
 BLOCKS = 16  # of quasi-random points, whose scatter gives their error
 #: With fewer effective points the mixture has missed the event's shape, and chains do better.
@@ -72,7 +72,10 @@ class EventSample:
         found = [nearest.points[:, 1:]]
         if nearest.threshold == 0 and np.mean(predicted(found[0]) > 0) < _FEWEST_PREDICTED:
             found.append(subset_simulation(predicted, start[:, 1:], rng).points)
-        peaks = design_points(predicted, found[-1], space.inputs.discrete, rng)
+        points = event.joint.points[-PARTICLES:]
+        seen = space.variables(points[event.margin(points) > 0])
+        near = np.vstack([found[-1][:: max(1, PARTICLES // max(4 * len(seen), 16))], seen])
+        peaks = design_points(predicted, near, space.inputs.discrete, rng)
         proposal = NormalMixture.around(found, rng).with_peaks(peaks)
         u = proposal.from_unit_cube(sobol_engine(start.shape[1], seed).random(POINTS))
         sample = cls(event, u, proposal.importance(u) / POINTS, nearest, proposal, seed)

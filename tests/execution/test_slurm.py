@@ -253,3 +253,11 @@ def test_a_run_that_outlasts_the_wall_time_stops_the_build_and_is_no_failure(ove
     with pytest.raises(sg.BuildError, match=r"Run 0 .* wall time of 60 s\. Raise walltime"):
         until(lambda: executor.collect(1), patience=150)
     assert rig.recorded() == [] and alive(rig.attempts(0)[0]) == []
+
+
+def test_a_probability_is_found_in_worker_jobs():
+    settings = {"budget": 16, "model": "gaussian-process", "store": False, "progress": False}
+    inputs, goal = {"a": sg.Normal(0, 3), "b": sg.Normal(0, 4)}, sg.Probability("y > 15")
+    slurm = sg.Slurm(jobs=1, cores=2)
+    result = sg.build(lambda a, b: a + b, inputs, goal=goal, executor=slurm, **settings)
+    assert result.answer.value == pytest.approx(1.35e-3, rel=0.1)

@@ -38,7 +38,7 @@ NEARLY_SURE = 0.15
 HIDDEN_SHARE = 0.05  # of the probability: a region that holds this much is worth looking for
 SEARCH = 24  # runs, and two for each input, before it counts that none is in the event
 #: An interval's least relative half-width after the first runs, and the runs over which that falls
-#: by a factor of e. Without it, narrow intervals from few runs miss twice as often as they should.
+#: by a factor of e. On the tuning events, it takes narrow intervals that hold from 84% to 87%.
 EARLY_DOUBT, DOUBT_RUNS = 0.3, 8
 MOST_CHOSEN = 64  # at a time
 SURPRISE = 3.0  # standard errors
@@ -161,9 +161,8 @@ class Probability(Question):
         pending = np.vstack([runs.points[runs.failed & (not joint.others)], known.pending])
 
         def usable(x: Matrix) -> Mask:
-            return new_rows(
-                x, chosen if noisy else np.vstack([runs.points, chosen])
-            ) & state.viable(x)
+            taken = chosen if noisy else np.vstack([runs.points, chosen])
+            return new_rows(x, taken) & state.viable(x)
 
         if by_boldness[BOLD] and known.answer.run is None:
             chosen = _likeliest_failure(sample, known.pending, usable)
