@@ -136,30 +136,28 @@ def process_of(fitted: FittedModel | None) -> FittedGaussianProcess | None:
 
 def _due(previous: FittedAuto | None, data: Observations, effort: Effort) -> list[str]:
     """The kinds to fit. While a build goes on, those that lost are tried only now and then."""
-    choice = previous.choice if previous else PROCESS
+    choice, (n, d) = previous.choice if previous else PROCESS, data.x.shape
 
     def is_overdue(name: str) -> bool:
         last = len(previous.fits[name].held_out) if previous and name in previous.fits else 0
-        return effort == "thorough" or (effort == "update" and len(data.y) >= RETRIAL * last)
+        return effort == "thorough" or (effort == "update" and n >= RETRIAL * last)
 
-    d = data.inputs.dimension
-    sparse = len(data.y) ** (1 / d) < DENSE
-    sampling = (sparse and BayesianProcess.suits(data)) and (
-        # A fit to another function lends its search's kernel, whose error is found anew.
-        effort != "reuse" or previous.is_of(data)
-        if previous and choice == BAYESIAN
-        else is_overdue(BAYESIAN) and not (previous and previous.error < SETTLED)
-    )
-    if sampling and choice == BAYESIAN and not is_overdue(PROCESS):
-        return [BAYESIAN]
+    if n ** (1 / d) >= DENSE or not BayesianProcess.suits(data):
+        sampling = False
+    elif previous and choice == BAYESIAN:
+        # Another function may borrow the searched kernel, whose error is then recalibrated.
+        sampling = effort != "reuse" or previous.is_of(data)
+        if sampling and not is_overdue(PROCESS):
+            return [BAYESIAN]
+    else:
+        sampling = is_overdue(BAYESIAN) and not (previous and previous.error < SETTLED)
+    due = [PROCESS, BAYESIAN] if sampling else [PROCESS]
     # With few inputs a Gaussian process is never far behind, so rivals wait for the last fit.
-    rivals = [
-        name
-        for name in CANDIDATES.keys() - {PROCESS, BAYESIAN}
-        if name == choice
-        or (is_overdue(name) and (d > 10 or effort == "thorough") and (name != "ridge" or d > 3))
-    ]
-    return [PROCESS, *[BAYESIAN] * sampling, *sorted(rivals, key=list(CANDIDATES).index)]
+    waiting = d <= 10 and effort != "thorough"
+    for name in list(CANDIDATES)[2:]:
+        if name == choice or (is_overdue(name) and not waiting and (name != "ridge" or d > 3)):
+            due.append(name)
+    return due
 
 
 def _attempt(data: Observations, job: tuple[str, FitContext]) -> FittedModel | None:
