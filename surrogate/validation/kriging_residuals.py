@@ -9,10 +9,18 @@ from surrogate.arrays import Matrix, Vector
 def leave_one_out(values: Vector, weights: Vector, precision: Vector) -> Vector:
     """Each of the values g, predicted from the others: gᵢ - (P g)ᵢ / Pᵢᵢ, with variance 1 / Pᵢᵢ.
 
-    P is the inverse covariance, `weights` is P g and `precision` is its diagonal (Sundararajan and
-    Keerthi, 1999).
+    P is the inverse covariance, `weights` is P g and `precision` is P's diagonal (Sundararajan and
+    Keerthi, 1999). With the P of `Kriging`, the constant mean is estimated anew each time.
     """
     return values - weights / precision
+
+
+def leave_one_out_log_density(weights: Vector, precision: Vector, scale: float) -> Vector:
+    """log p(gᵢ | the others), up to a constant, for the covariance times `scale`.
+
+    It is that of the normal residual (P g)ᵢ / Pᵢᵢ, whose variance is scale / Pᵢᵢ.
+    """
+    return np.asarray(np.log(precision / scale) - weights**2 / (precision * scale)) / 2
 
 
 def corrected_precision(precision: Vector, sensitivity: Matrix) -> Vector:

@@ -1,7 +1,8 @@
 """A fitted Bayesian process: the mean over draws of the kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -10,7 +11,7 @@ from surrogate.arrays import Array, Matrix, Vector
 from surrogate.contracts.model import FittedModel, Guide
 from surrogate.contracts.posterior import Posterior
 from surrogate.inputs import Inputs
-from surrogate.methods.bayesian_gp.hyperparameters import Hyperparameters
+from surrogate.methods.bayesian_gp.hyperparameters import Hyperparameters, Prior, shapes
 from surrogate.methods.bayesian_gp.members import Members
 from surrogate.methods.bayesian_gp.posterior import BLOCK, MixturePosterior
 from surrogate.methods.gp.encoding import Encoding
@@ -38,6 +39,23 @@ class FittedBayesianProcess(FittedModel):
     chains: Chains  # for the next fit to go on from
     sampled_at: int  # how many observations there were when the hyperparameters were drawn
 
+    def __post_init__(self) -> None:
+        # The compiled loops check no index, and these arrays may come from a store.
+        d, draws = len(self.encoding.source), len(self.hyperparameters)
+        found = [np.shape(array) for array in vars(self.hyperparameters).values()]
+        chains = (len(self.chains.step), Prior.of(np.zeros(d)).size)
+        if not (
+            draws
+            and found == [(draws, *shape) for shape in shapes(d)]
+            and self.t.shape == (*self.y.shape, d)
+            and self.chains.position.shape == self.chains.curvature.shape == chains
+        ):
+            raise ValueError("the arrays of a Bayesian process do not fit together")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the members' matrices, which are hundreds of times the size of the rest."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @cached_property
     def members(self) -> Members:
         return Members(self.hyperparameters, self.t, self.y)
@@ -62,7 +80,7 @@ class FittedBayesianProcess(FittedModel):
         return in_blocks(block, x, BLOCK, threaded=True) * float(np.ptp(self.limits))
 
     def unpenalised_error(self, x: Matrix) -> Vector:
-        return np.sqrt(self._mixture.variance(x))
+        return float(np.ptp(self.limits)) * np.sqrt(self._scaled.variance(x))
 
     def interval(self, x: Matrix, level: float) -> tuple[Vector, Vector]:
         """From Student's t, since the variance rests on few draws, by the mildest warping drawn."""
@@ -74,7 +92,8 @@ class FittedBayesianProcess(FittedModel):
         return Rescaled(self._mixture, self) if self.extrapolation_penalty else self._mixture
 
     def guide(self) -> Guide:
-        return Guide(self, self._mixture, self._mixture.variance, 1.0, favours_edges=False)
+        span = float(np.ptp(self.limits))
+        return Guide(self, self._scaled, self._scaled.variance, span, favours_edges=False)
 
     def describe(self) -> str:
         return (
@@ -85,3 +104,8 @@ class FittedBayesianProcess(FittedModel):
     @cached_property
     def _mixture(self) -> MixturePosterior:
         return MixturePosterior(self.members, self.encoding, self.limits)
+
+    @cached_property
+    def _scaled(self) -> MixturePosterior:
+        """Of y scaled to [0, 1], whose variance neither overflows nor vanishes."""
+        return MixturePosterior(self.members, self.encoding, np.array([0.0, 1.0]))

@@ -13,9 +13,13 @@ from surrogate.methods.gp.kernel import Kernel, Term
 from surrogate.methods.gp.kriging import Kriging, Predictive, TrainingSet
 from surrogate.methods.gp.likelihood import conditioned
 from surrogate.methods.gp.output_warping import OutputWarping
-from surrogate.validation.kriging_residuals import importance_weighted, leave_one_out
+from surrogate.validation.kriging_residuals import (
+    importance_weighted,
+    leave_one_out,
+    leave_one_out_log_density,
+)
 
-STRAY = 4.0
+STRAY = 4.0  # times the usual distance from the median member, beyond which one is left out
 LEADS = 4  # members whose own variances, which cost n² a point, stand for those of all
 
 
@@ -43,7 +47,10 @@ class Members:
         return np.asarray(Features(self.hyperparameters, t).by_inputs(by_features).mean(axis=0).T)
 
     def predictives(self, features: Array) -> list[tuple[Predictive, Vector]]:
-        """For each lead, its posterior and the variance of y, of which its nugget is a part."""
+        """For each lead, its posterior and the variance of y, of which its nugget is a part.
+
+        The kernel's scale is at its best value here, though the likelihood integrates it out.
+        """
         found = []
         for lead, f in zip(self.leads, features, strict=False):
             at = lead.at(f)
@@ -51,7 +58,7 @@ class Members:
         return found
 
     def moments(self, t: Matrix) -> Matrix:
-        """(m, 2) the mean, and the variance within the members plus that between them."""
+        """(m, 2) the posterior mean and variance: that within the members plus that between."""
         features = self.features(t)
         values = self.values(features)
         within = np.mean([variance for _, variance in self.predictives(features)], axis=0)
@@ -76,7 +83,7 @@ class Members:
 
     @property
     def held_out(self) -> Vector:
-        """Each y, predicted from the others."""
+        """The leave-one-out prediction of each y."""
         return self._solved[2]
 
     @cached_property
@@ -91,10 +98,10 @@ class Members:
             expansions.append(fit.expansion)
             leads += [fit] * (draw < LEADS)
             held_out.append(fit.output(leave_one_out(fit.g, fit.weights, fit.precision)))
-            precision = fit.precision / fit.scale
-            surprise = fit.weights**2 / (fit.precision * fit.scale)
             log_slope = fit.kernel.output_warping(self.y)[1] - np.log(fit.unit)
-            log_density.append((np.log(precision) - surprise) / 2 + log_slope)
+            log_density.append(
+                leave_one_out_log_density(fit.weights, fit.precision, fit.scale) + log_slope
+            )
         return expansions, leads, importance_weighted(np.array(held_out), np.array(log_density))
 
     def _kernel(self, draw: int) -> Kernel:

@@ -34,10 +34,11 @@ class BayesianProcess(Model):
     @staticmethod
     def suits(data: Observations) -> bool:
         """It has no model of noise, and its output warping could stretch ties without limit."""
+        span = np.ptp(data.y)
         return bool(
             FEWEST_POINTS <= len(data.y) <= MOST_POINTS
-            and (data.noise or 0) <= FAINT_NOISE * data.y.std()
             and not often_tied(data.y)
+            and (data.noise or 0) / span <= FAINT_NOISE * np.std(data.y / span)
             and not np.isfinite(censoring_bounds(data.y)).any()
         )
 

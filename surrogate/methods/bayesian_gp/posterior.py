@@ -1,4 +1,4 @@
-"""The joint posterior of a mixture of Gaussian processes, by the law of total covariance."""
+"""The posterior covariance of a mixture of Gaussian processes, and its sample paths."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,8 @@ BLOCK = 512  # points at a time
 class MixturePosterior(Posterior):
     """C(x, x') = the covariance of the members' predictions + the mean of s(x) Cₘ(x, x') s(x').
 
-    Cₘ is a lead's covariance of the warped output, and s turns its variance into that of y.
+    This is the law of total covariance. Cₘ is a lead's posterior covariance of the warped output,
+    and s turns its variance into that of y, nugget included.
     """
 
     members: Members
@@ -52,7 +53,7 @@ class MixturePosterior(Posterior):
         ):
             within = lead.covariance(at, other_at)
             within[rows, columns] = at.variance[rows]
-            total += within * np.outer(scale / LEADS, other_scale)
+            total += within * np.outer(scale / len(left), other_scale)
         return self._span**2 * total
 
     def nugget(self, x: Matrix) -> Vector:
@@ -74,7 +75,7 @@ class MixturePosterior(Posterior):
             total = members.values(features)[chosen].T
             leads = members.leads, latent, features[:LEADS], members.predictives(features)
             for lead, paths, f, (at, variance) in zip(*leads, strict=True):
-                scale = np.sqrt(variance / (LEADS * lead.scale * at.variance))
+                scale = np.sqrt(variance / (len(latent) * lead.scale * at.variance))
                 total += scale[:, None] * (paths(f) - at.mean[:, None])
             return np.asarray(self.limits[0] + self._span * total)
 

@@ -26,8 +26,8 @@ def thorough_draws(
     starts = previous or Chains.started(CHAINS, size, rng)
     if restart:
         starts = starts.joined(Chains.started(CHAINS, size, rng))
-    chains, _, energies = sampled(potential, starts, BURN_IN, rng)
-    level = energies[-BURN_IN // 3 :].mean(axis=0)
+    chains, _, energies = sampled(potential, _revived(potential, starts, rng), BURN_IN, rng)
+    level = np.nan_to_num(energies[-BURN_IN // 3 :].mean(axis=0), nan=np.inf, posinf=np.inf)
     # The potential of a normal distribution in p variables has the variance p / 2.
     sound = np.sum(level <= level.min() + LAGGING * np.sqrt(size / 2))
     return _draws(
@@ -38,9 +38,21 @@ def thorough_draws(
 def hurried_draws(
     potential: Potential, size: int, previous: Chains | None, rng: Generator
 ) -> tuple[Chains, Matrix]:
-    starts = previous or Chains.started(CHAINS, size, rng)
+    starts = _revived(potential, previous or Chains.started(CHAINS, size, rng), rng)
     chains = sampled(potential, starts, HURRIED if previous else BURN_IN // 2, rng)[0]
     return _draws(potential, chains, HURRIED, rng)
+
+
+def _revived(potential: Potential, chains: Chains, rng: Generator) -> Chains:
+    """With a fresh chain in place of each that has no finite potential, as new runs may leave it.
+
+    Such a chain would take back every step. One that starts finite stays so.
+    """
+    energy, gradient = potential(chains.position)
+    lost, (count, size) = ~np.isfinite(energy + gradient.sum(axis=1)), chains.position.shape
+    if not lost.any():
+        return chains
+    return chains.joined(Chains.started(count, size, rng)).chosen(np.arange(count) + count * lost)
 
 
 def _draws(

@@ -128,7 +128,7 @@ class Kriging:
 
     @cached_property
     def precision(self) -> Vector:
-        """The diagonal of P: one over the variance of each observation, given the others."""
+        """The diagonal of P: `scale` over the leave-one-out variance of each observation."""
         whole = np.einsum("ij,ij->j", self.inverse_factor, self.inverse_factor)
         return np.asarray(
             np.maximum(whole - (self.constant @ self.inverse_factor) ** 2, 1e-12 * whole)
@@ -160,7 +160,10 @@ class Kriging:
         return Predictive(features, mean, variance, explained, unknown_mean)
 
     def covariance(self, left: Predictive, right: Predictive) -> Matrix:
-        """k(x, x') - k(x, X) K⁻¹ k(X, x'), and what estimating the constant adds."""
+        """The posterior covariance over `scale`: k(x, x') - k(x, X) K⁻¹ k(X, x') + u(x) u(x').
+
+        u(x) = (1 - 1ᵀK⁻¹ k(X, x)) / √(1ᵀK⁻¹1) is what estimating the constant mean adds.
+        """
         covariance = self.kernel.covariance(left.features, right.features)
         covariance -= left.explained @ right.explained.T
         covariance += np.outer(left.unknown_mean, right.unknown_mean)

@@ -48,7 +48,7 @@ class GPFit(Kriging):
         return cost if np.isfinite(cost) else np.inf
 
     def projector(self) -> Matrix:
-        """P."""
+        """P = K⁻¹ - K⁻¹1 1ᵀK⁻¹ / 1ᵀK⁻¹1."""
         lower = lapack.dlauum(self.inverse_factor, lower=1)[0]
         whole: Matrix = lower + lower.T
         whole.flat[:: len(whole) + 1] /= 2
@@ -187,7 +187,7 @@ class GPFit(Kriging):
 
     @cached_property
     def held_out(self) -> Vector:
-        """Each warped observation, predicted from the others."""
+        """The leave-one-out prediction of each warped observation."""
         return leave_one_out(self.g, self.weights, self.corrected_precision)
 
     @property

@@ -1,4 +1,4 @@
-"""The joint posterior of the warped output: its covariance, and its sample paths."""
+"""The joint posterior of the warped output: the posterior covariance, and sample paths."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,3 +1,5 @@
+import pickle
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -12,6 +14,8 @@ from surrogate.methods.bayesian_gp.features import Features
 from surrogate.methods.bayesian_gp.hyperparameters import Prior
 from surrogate.methods.bayesian_gp.likelihood import negative_log_posterior
 from surrogate.methods.bayesian_gp.model import BayesianProcess
+from surrogate.methods.bayesian_gp.sampling import hurried_draws, thorough_draws
+from surrogate.numerics.langevin import Chains
 
 INPUTS = Inputs.of({name: sg.Normal(0, 1) for name in "abcdef"})
 X, FRESH = INPUTS.sobol(64, seed=0), INPUTS.sobol(2048, seed=1)
@@ -95,3 +99,45 @@ def test_the_default_leaves_noise_and_floors_to_the_searched_process(spoil):
     assert BayesianProcess.suits(Observations.of(INPUTS, x, y))
     spoilt = y + noise if spoil == "noise" else np.maximum(y, 0.3)
     assert not BayesianProcess.suits(Observations.of(INPUTS, x, spoilt))
+
+
+@pytest.mark.parametrize("unit", [2.0**-600, 2.0**600])
+def test_the_unit_of_the_output_does_not_matter(unit):
+    def errors(unit):
+        data = Observations.of(INPUTS, X[:12], unit * worst_of_three(X[:12]))
+        assert BayesianProcess.suits(data)
+        fit, x = BayesianProcess().fit(data, FitContext(effort="update")), FRESH[:9]
+        return np.array([fit.standard_error(x), fit.guide().standard_error(x)]) / unit
+
+    np.testing.assert_allclose(errors(unit), errors(1.0))
+
+
+def test_arrays_that_the_loops_would_read_past_make_no_model():
+    fit, h = fitted(), fitted().hyperparameters
+    for changes in [
+        {"t": fit.t[:, :1]},
+        {"y": fit.y[1:]},
+        {"hyperparameters": replace(h, log_trend=h.log_trend[:, :2])},
+        {"chains": replace(fit.chains, step=np.ones(1))},
+    ]:
+        with pytest.raises(ValueError, match="do not fit together"):
+            replace(fit, **changes)
+
+
+def test_using_a_fit_adds_nothing_to_what_is_sent_to_a_worker():
+    fit = replace(fitted())
+    unused, values = pickle.dumps(fit), fit.predict(FRESH[:9])
+    assert len(pickle.dumps(fit)) == len(unused)
+    np.testing.assert_allclose(pickle.loads(unused).predict(FRESH[:9]), values)
+
+
+@pytest.mark.parametrize("draws", [hurried_draws, partial(thorough_draws, restart=False)])
+@pytest.mark.parametrize("failure", [np.inf, np.nan])
+def test_chains_that_new_runs_leave_with_no_density_start_again(draws, failure):
+    def potential(x):
+        return np.where(x[:, 0] > 9, failure, np.sum(x**2, axis=1) / 2), x.copy()
+
+    rng = np.random.default_rng(0)
+    lost = replace(Chains.started(4, 20, rng), position=np.full((4, 20), 50.0))
+    with np.errstate(all="ignore"):
+        assert 0.7 < draws(potential, 20, lost, rng=rng)[1].std() < 1.3
