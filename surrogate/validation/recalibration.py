@@ -1,4 +1,7 @@
-"""From a Gaussian process's posterior variance to its true error, by way of held-out residuals."""
+"""From a Gaussian process's posterior variance to its true error, by way of held-out residuals.
+
+benchmarks/error_corrections.py measures what each correction contributes.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,17 +12,21 @@ from surrogate.contracts.model import FitContext, Model, Observations
 from surrogate.errors import TooFewRunsError
 from surrogate.saved import Saved
 
+EVENED = 0.35  # the share of the squared error with which 95% intervals cover 95%
+
 
 @dataclass(frozen=True, eq=False)
 class Recalibration(Saved, tag="Calibration"):
     """For each observation, the squared error `seen` when it is held out, and that `expected`.
 
     `noise_share` is the part of the nugget that is the simulator's noise, and so no error.
+    `mean_nugget` is the nugget's mean over the inputs, or None in a model saved without it.
     """
 
     seen: Vector
     expected: Vector
     noise_share: float
+    mean_nugget: float | None = None
 
     def scaled(self, factor: float) -> Recalibration:
         return replace(self, seen=self.seen * factor)
@@ -35,6 +42,17 @@ class Recalibration(Saved, tag="Calibration"):
         # Among censored runs next to nothing is expected, and a ratio to that would have no limit.
         return np.asarray(variance * seen / np.maximum(expected, variance / 2))
 
+    def evened_error(self, squared_error: Vector, mean: float, nugget: Vector) -> Vector:
+        """With a share of its `mean` spread over the inputs, since its place is uncertain.
+
+        It is spread evenly, or in proportion to the noise if that varies, since noise does not
+        leave its place in doubt. None goes right at the runs of an exact simulator.
+        """
+        louder = nugget / self.mean_nugget - 1 if self.mean_nugget else 0
+        spread = mean * (1 + self.noise_share * louder)
+        away = squared_error / (squared_error + spread / 500)
+        return (1 - EVENED) * squared_error + EVENED * spread * away
+
 
 def trusted_members(weights: Vector, own_errors: Vector) -> tuple[Integers, Vector]:
     """The members of a mixture that take part, the heaviest first, and their shares.
@@ -47,14 +65,6 @@ def trusted_members(weights: Vector, own_errors: Vector) -> tuple[Integers, Vect
     weights = (weights + 1e-6) * ~(own_errors > 100 * own_errors.min())
     ranked = np.argsort(-weights)[: np.count_nonzero(weights > weights.sum() / 50)]
     return ranked, weights[ranked] / weights[ranked].sum()
-
-
-def pooled_error(recalibrated: float, held_out: float, posterior: float) -> float:
-    """The geometric mean of three estimates of the mean squared error, up to twice the first.
-
-    Each misses in its own way. One extreme run can swell the last two without limit.
-    """
-    return float(min(np.prod(np.cbrt([recalibrated, held_out, posterior])), 2 * recalibrated))
 
 
 def error_hidden_by_noise(noise_variance: float, runs: int, inputs: int) -> float:
@@ -75,25 +85,23 @@ def selection_optimism(precision: Vector, corrected: Vector) -> float:
     return float(2.3 ** np.mean(1 - corrected / precision))
 
 
-def evened_error(squared_error: Vector, mean: float) -> Vector:
-    """With 35% of it spread evenly, except right at the runs, since its place is uncertain."""
-    return 0.65 * squared_error + 0.35 * mean * squared_error / (squared_error + mean / 500)
+def small_sample_weight(points: int, inputs: int) -> float:
+    """1 up to 8 + 4 log2(1 + inputs) points, from where it falls to 0 at twice as many."""
+    return float(np.clip(2 - points / (8 + 4 * np.log2(1 + inputs)), 0, 1))
 
 
 def small_sample_error(rmse: float, model: Model, data: Observations, seed: int) -> float:
     """rmse^(1 - w) e^w, where e is the error of whole new fits on folds, if that is larger.
 
-    With very few runs, the choice of kernel and of columns rests on each of them. The weight w is
-    1 up to 8 + 4 log2(1 + inputs) points, and falls to 0 at twice as many.
+    With very few runs, the choice of kernel and of columns rests on each of them. w is the
+    `small_sample_weight`.
     """
-    n, d = data.x.shape
-    weight = min(2 - n / (8 + 4 * np.log2(1 + d)), 1)
-    if weight <= 0:
+    if not (weight := small_sample_weight(*data.x.shape)):
         return rmse
-    return float(rmse ** (1 - weight) * max(_k_fold_error(model, data, seed), rmse) ** weight)
+    return float(rmse ** (1 - weight) * max(k_fold_error(model, data, seed), rmse) ** weight)
 
 
-def _k_fold_error(model: Model, data: Observations, seed: int) -> float:
+def k_fold_error(model: Model, data: Observations, seed: int) -> float:
     n = len(data.y)
     residual, fold = np.empty(n), np.arange(n) % (n if n < 10 else 5)
     for left_out in np.unique(fold)[:, None] == fold:

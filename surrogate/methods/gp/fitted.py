@@ -14,13 +14,13 @@ from surrogate.methods.gp.encoding import Encoding
 from surrogate.methods.gp.expansion import KernelExpansion
 from surrogate.methods.gp.jumps import Front, fronts
 from surrogate.methods.gp.kernel import CACHED, Kernel
-from surrogate.methods.gp.kriging import TrainingSet
+from surrogate.methods.gp.kriging import Predictive, TrainingSet
 from surrogate.methods.gp.likelihood import GPFit, conditioned
 from surrogate.methods.gp.mixture import recalibrated_variance
 from surrogate.methods.gp.posterior import LatentPosterior
 from surrogate.methods.gp.structure_moves import nugget_is_noise
 from surrogate.numerics.blocks import in_blocks
-from surrogate.validation.recalibration import Recalibration, evened_error
+from surrogate.validation.recalibration import Recalibration
 from surrogate.validation.rescaling import Rescaled
 from surrogate.validation.skew import leaning_interval
 
@@ -152,12 +152,14 @@ class FittedGaussianProcess(FittedModel, tag="FittedProcess"):
         return self.encoding.pulled_back(x, slopes)
 
     def _standard_error(self, x: Matrix) -> Vector:
-        span, squared = float(np.ptp(self.limits)), self._squared_error(self.encoding(x))
-        return span * np.sqrt(evened_error(squared, (self.rmse / span) ** 2))
+        span, at = float(np.ptp(self.limits)), self.lead.at(self.encoding(x))
+        mean, nugget = (self.rmse / span) ** 2, self.lead.kernel.nugget(at.features)
+        return span * np.sqrt(
+            self.recalibration.evened_error(self._squared_error(at), mean, nugget)
+        )
 
-    def _squared_error(self, t: Matrix) -> Vector:
+    def _squared_error(self, at: Predictive) -> Vector:
         """As a share of the output's squared range."""
-        at = self.lead.at(t)
         smooth = recalibrated_variance(self.lead, at, self.recalibration)
         return sum((front.squared_error(at.features) for front in self._fronts), smooth)
 
@@ -166,4 +168,4 @@ class FittedGaussianProcess(FittedModel, tag="FittedProcess"):
         t = self.encoding(x)
         values = np.clip([member(t) for member in self.members], *self.training.bounds)
         disagreement: Vector = self.mixture @ (values - self.mixture @ values) ** 2
-        return self._squared_error(t) + disagreement
+        return self._squared_error(self.lead.at(t)) + disagreement

@@ -19,7 +19,6 @@ from surrogate.validation.kriging_residuals import denoised, noise_share
 from surrogate.validation.recalibration import (
     Recalibration,
     error_hidden_by_noise,
-    pooled_error,
     selection_optimism,
     trusted_members,
 )
@@ -53,46 +52,45 @@ def mixed(
         residual[fit.training.index] = fit.training.clipped - fit.output(fit.held_out)
     predictives = [fit.at(reference) for fit in fits]
     own_errors = [
-        recalibrated_variance(fit, at, _recalibration(fit, residual, noisy)).mean()
+        recalibrated_variance(fit, at, recalibration_of(fit, residual, noisy)).mean()
         for fit, residual, at in zip(fits, residuals, predictives, strict=True)
     ]
 
     ranked, weights = trusted_members(weights, np.array(own_errors))
     lead, at, members = fits[ranked[0]], predictives[ranked[0]], [fits[i].expansion for i in ranked]
     held_out = observed.y - weights @ residuals[ranked]
-    recalibration = _recalibration(lead, observed.y - held_out, noisy)
-    shares = nearest_shares(observed.t * heaviest.relevance, reference * heaviest.relevance)
+    recalibration = recalibration_of(lead, observed.y - held_out, noisy)
+    squared = mean_variance = float(recalibrated_variance(lead, at, recalibration).mean())
     if len(training := sets[ranked[0]]) > len(lead.training):
         coefficients, latent, nugget_share = subset_of_regressors(lead, training)
         members = [replace(members[0], weights=coefficients * lead.unit)]
         held_out[training.index] = lead.output(latent)
         seen = (observed.y - held_out) ** 2
         seen[training.index] *= 1 - noisy * nugget_share
+        shares = nearest_shares(observed.t * heaviest.relevance, reference * heaviest.relevance)
         squared = float(shares @ seen)
-    else:
-        nearest = shares[lead.training.index] @ recalibration.seen
-        squared = pooled_error(min(own_errors), nearest, _variance(lead, at, noisy).mean())
     noise_variance = noisy * _nugget(lead)
     squared += error_hidden_by_noise(noise_variance, int(observed.count.sum()), observed.t.shape[1])
     squared *= selection_optimism(lead.precision, lead.corrected_precision) ** 2
-    mean_variance = recalibrated_variance(lead, at, recalibration).mean()
-    recalibration = recalibration.scaled(squared / mean_variance)
+    mean_nugget = float(lead.kernel.nugget(at.features).mean())
+    recalibration = replace(recalibration.scaled(squared / mean_variance), mean_nugget=mean_nugget)
     squared += sum(front.mean_squared_error(at.features) for front in fronts(lead))
     return Mixture(tuple(members), weights, lead, recalibration, held_out, squared, noise_variance)
 
 
 def recalibrated_variance(kriging: Kriging, at: Predictive, recalibration: Recalibration) -> Vector:
-    variance = _variance(kriging, at, recalibration.noise_share)
+    """Of y, scaled by how far the nearby leave-one-out residuals exceed what was expected."""
+    variance = posterior_variance(kriging, at, recalibration.noise_share)
     return recalibration.local_error(variance, kriging.influence(at))
 
 
-def _variance(kriging: Kriging, at: Predictive, noisy: float) -> Vector:
+def posterior_variance(kriging: Kriging, at: Predictive, noisy: float) -> Vector:
     """Of y, as the posterior has it, with the part of the nugget that is not noise."""
     unresolved = (1 - noisy) * kriging.kernel.nugget(at.features)
     return kriging.output_variance(at.mean, at.variance + unresolved)
 
 
-def _recalibration(fit: GPFit, residual: Vector, noisy: float) -> Recalibration:
+def recalibration_of(fit: GPFit, residual: Vector, noisy: float) -> Recalibration:
     """From the held-out residuals of y, at all the observations."""
     noise = noisy * fit.nugget / fit.training.count
     miss, variance = denoised(residual[fit.training.index], noise, fit.corrected_precision)

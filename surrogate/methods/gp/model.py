@@ -55,14 +55,15 @@ class GaussianProcess(Model):
         # With hardly more runs than inputs, a search finds only accidents.
         search = self.search and n >= min(10 + 2 * d, 30)
         with np.errstate(all="ignore"):  # a trial step may overflow; its cost is then infinite
-            fitted = _fitted(data, context, search)
+            fitted = fitted_process(data, context, search)
         if context.effort != "thorough":
             return fitted
         rmse = small_sample_error(fitted.rmse, self, data, context.seed)
         return fitted.with_rmse(rmse) if rmse > fitted.rmse else fitted
 
 
-def _fitted(data: Observations, context: FitContext, search: bool) -> FittedGaussianProcess:
+def fitted_process(data: Observations, context: FitContext, search: bool) -> FittedGaussianProcess:
+    """With every correction to its error but that for a small sample."""
     n, encoding, thorough = len(data.y), Encoding.of(data), context.effort == "thorough"
     low, span = data.y.min(), float(np.ptp(data.y)) or 1.0
     limits, y = np.array([low, low + span]), (data.y - low) / span

@@ -133,7 +133,7 @@ def test_noise_that_varies_is_learned():
     y = np.sin(4 * x[:, 0]) + 0.01 * 30 ** x[:, 0] * np.random.default_rng(0).normal(size=180)
     fit = sg.GaussianProcess(search=True).fit(Observations.of(cube(1), x, y), FitContext())
     quiet, loud = fit.standard_error(np.array([[0.1], [0.9]]))
-    assert loud > 2 * quiet
+    assert loud > 3 * quiet
 
 
 def test_runs_beyond_the_inducing_points_still_lower_the_error(monkeypatch):
