@@ -142,7 +142,7 @@ def _due(previous: FittedAuto | None, data: Observations, effort: Effort) -> lis
         last = len(previous.fits[name].held_out) if previous and name in previous.fits else 0
         return effort == "thorough" or (effort == "update" and n >= RETRIAL * last)
 
-    if n ** (1 / d) >= DENSE or not BayesianProcess.suits(data):
+    if n >= DENSE**d or not BayesianProcess.suits(data):
         sampling = False
     elif previous and choice == BAYESIAN:
         # Another function may borrow the searched kernel, whose error is then recalibrated.
@@ -161,12 +161,12 @@ def _due(previous: FittedAuto | None, data: Observations, effort: Effort) -> lis
 
 
 def _attempt(data: Observations, job: tuple[str, FitContext]) -> FittedModel | None:
-    """None if this kind of model does not suit the inputs, or needs more runs."""
+    """None if this kind of model does not suit the inputs or the output, or needs more runs."""
     name, context = job
     try:
         CANDIDATES[name].check(data.inputs, len(data.y))
         return CANDIDATES[name].fit(data, context)
-    except InputError:
+    except InputError, OverflowError:
         if name == PROCESS:
             raise
         return None
@@ -191,7 +191,8 @@ def _best(data: Observations, fits: dict[str, FittedModel]) -> str:
         return PROCESS
     scaling = data.inputs.scaling
     shares = nearest_shares(scaling(data.x), scaling(data.reference(1024)))
-    missed = {name: shares @ (data.y - fit.held_out) ** 2 for name, fit in fits.items()}
+    span = data.y.max() - data.y.min() or 1.0
+    missed = {name: shares @ ((data.y - fit.held_out) / span) ** 2 for name, fit in fits.items()}
     slack = 1.5 if fits[PROCESS].noise < fits[PROCESS].rmse else 1  # noise swamps differences
     confirmed = [name for name in rivals if missed[name] < slack * missed[PROCESS]]
     return min(confirmed, key=lambda name: fits[name].rmse, default=PROCESS)
