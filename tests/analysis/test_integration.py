@@ -55,7 +55,7 @@ def statistics_of(functions, inputs, correlation=None, fails=None, basis=None, e
     shape, basis = ((), np.ones((1, 1))) if basis is None else (basis.shape[1:], basis)
     zeros, models = np.zeros(basis.shape[1]), tuple(model_of(f, errors) for f in functions)
     output = FittedOutput(shape, (), zeros, basis, models, zeros, compressed=bool(shape))
-    failures = fails and SimpleNamespace(contains=fails, describe=str, share=0.5)
+    failures = fails and SimpleNamespace(contains=fails, describe=str, sentence="", share=0.5)
     points = inputs.sobol(50, 1)
     region = region_of(inputs, points, failures)
     return Statistics("y", Response(output, region, output.predict(points)))

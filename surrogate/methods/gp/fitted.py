@@ -43,6 +43,7 @@ class FittedGaussianProcess(FittedModel, tag="FittedProcess"):
     names: tuple[str, ...]  # of the encoded columns
     kernels: tuple[Kernel, ...]  # all that the search keeps, for the next fit to start from
     optimised_at: int  # how many observations there were when the kernels last changed
+    leans: bool = False  # a fit of format 1 keeps the even intervals that it was saved with
 
     former_names: ClassVar = {
         "sample": "training",
@@ -88,6 +89,8 @@ class FittedGaussianProcess(FittedModel, tag="FittedProcess"):
         return in_blocks(self._standard_error, x, 256 + CACHED // len(self.training), threaded=True)
 
     def interval(self, x: Matrix, level: float) -> tuple[Vector, Vector]:
+        if not self.leans:
+            return super().interval(x, level)
         warping = self.members[0].kernel.output_warping
         return leaning_interval(self, x, normal_score(level), self.limits, warping.reaches)
 

@@ -109,6 +109,7 @@ def fitted_process(data: Observations, context: FitContext, search: bool) -> Fit
         names=tuple(data.inputs.columns[i] for i in encoding.source),
         kernels=ensemble.kernels,
         optimised_at=optimised_at,
+        leans=True,
     )
 
 
