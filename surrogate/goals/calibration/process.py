@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 from scipy.special import exprel
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
@@ -160,7 +160,7 @@ class MarginalLikelihood:
             cost, gradient = self.cost(mean + np.sqrt(sd) * scores)
             return cost + scores**2 @ (0.5 / sd), gradient * np.sqrt(sd) + scores / sd
 
-        found = minimize(
+        found = scipy.optimize.minimize(
             standardised,
             np.zeros(len(mean)),
             jac=True,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from surrogate.arrays import Mask, Matrix, Vector
 from surrogate.goals.optimum.landscape import Benchmark, Landscape
@@ -79,7 +79,7 @@ class Descent:
         )
         slack = np.column_stack([~limit, limit]).astype(float)
         cost = np.append(np.zeros(d), [1, _PENALTY])
-        found = minimize(
+        found = scipy.optimize.minimize(
             lambda v: (cost @ v, cost),
             np.append(np.zeros(d + 1), np.max((value / scale + offset)[limit], initial=0)),
             jac=True,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 
 from surrogate.arrays import Matrix, Vector
 from surrogate.goals.optimum.warping import ShiftedLog
@@ -161,7 +161,7 @@ class Likelihood:
         """The least cost, with the process and the warping that have it."""
         start = np.append(self.start, warping.log_gap if warping else 0.0)
         reach = np.append(np.repeat([6.0, 30.0], [self.z.shape[1], 6]), 12.0)
-        found = minimize(
+        found = scipy.optimize.minimize(
             self.cost,
             start,
             args=(warping,),
