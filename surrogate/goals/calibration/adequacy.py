@@ -16,15 +16,15 @@ _FEWEST_FOR_A_PATTERN = 8
 
 @dataclass(frozen=True, eq=False)
 class Adequacy:
-    """`matched` says that the best fit passes every test, and `refuted` that it surely fails."""
+    """Whether the `best` fit (1, d) passes every test, and whether it surely fails one."""
 
+    best: Matrix
     matched: bool
     refuted: bool
     where: str
 
     @classmethod
     def of(cls, likelihood: DataLikelihood, best: Matrix) -> Adequacy:
-        """For the best fit `best` (1, d)."""
         observed, noise = likelihood.observed, likelihood.noise
         missed = observed.values - likelihood.predicted(best)[0][0]
         white = missed / noise.sd
@@ -37,7 +37,7 @@ class Adequacy:
             for series, rows, order in zip(observed.series, observed.rows, orders, strict=True)
         ]
         if _chance(parts, 0) > FALSE_ALARMS:
-            return cls(True, False, "")
+            return cls(best, True, False, "")
         worst = min(
             range(len(parts)), key=lambda k: (_chance([parts[k]], 0), -np.mean(parts[k][0] ** 2))
         )
@@ -48,7 +48,7 @@ class Adequacy:
         if len(observed.settings) > 1:
             inputs, experiment = likelihood.process.features.inputs, observed.experiment[rows[0]]
             where += f", in the experiment with {observed.setting_in_words(inputs, experiment)}"
-        return cls(False, _chance(parts, slack) <= FALSE_ALARMS, where)
+        return cls(best, False, _chance(parts, slack) <= FALSE_ALARMS, where)
 
 
 def _chance(parts: list[tuple[Vector, bool]], slack: float) -> float:

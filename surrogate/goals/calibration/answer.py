@@ -29,6 +29,10 @@ CHAINS = 4
 ENOUGH = 0.1  # the Kolmogorov distance below which no more runs are advised, with no tolerance
 _AT_THE_EDGE = 0.01  # of the prior lies beyond the posterior's median
 _MOST_SHOWN = 8
+_WAYS_OUT = (
+    "Do not rely on the intervals below. Check the data's units, their noise and the inputs' "
+    "ranges. To go on regardless, set discrepancy, which allows for the simulator's own error."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +59,7 @@ class CalibrationAnswer(Answer):
     remoteness: Vector
     best: Vector
     bands: tuple[Band, ...]
-    caution: str
+    cautions: tuple[str, ...]
 
     @cached_property
     def samples(self) -> xarray.Dataset:
@@ -143,7 +147,7 @@ class CalibrationAnswer(Answer):
         rows = []
         if not self.fits:
             words = f"The simulator cannot explain the data: at its best, {self.miss}."
-            rows.append(("Caution", f"{words} Do not rely on the intervals below."))
+            rows.append(("Caution", f"{words} {_WAYS_OUT}"))
         elif self.miss:
             rows.append(("Caution", f"No match with the data has been found yet: {self.miss}."))
         rows.append(("Answer", "\n".join(self._lines())))
@@ -157,7 +161,7 @@ class CalibrationAnswer(Answer):
         rows += [("Modes", words) for words in self._modes()]
         if self.discrepancy:
             rows.append(("Allows", "for a smooth error of the simulator, which widens the answer."))
-        rows += [("Caution", words) for words in (self._at_the_edge(), self.caution) if words]
+        rows += [("Caution", words) for words in (self._at_the_edge(), *self.cautions) if words]
         return [*rows, ("Backing", self._backing())]
 
     def as_dict(self) -> dict[str, Any]:
@@ -175,16 +179,11 @@ class CalibrationAnswer(Answer):
             "noise": {name: ends(found) for name, found in self.noise.items()},
         } | {
             name: getattr(self, name)
-            for name in ("combinations", "error", "needs_runs", "runs", "run", "point", "caution")
+            for name in ("combinations", "error", "needs_runs", "runs", "run", "point", "cautions")
         }
 
     def advice(self, tolerance: float | None) -> list[str]:
-        if not self.fits:
-            return [
-                "Check the data's units, their noise, and the inputs' ranges. To go on regardless, "
-                "allow for the simulator's own error with the setting discrepancy."
-            ]
-        if tolerance is None and not self.needs_runs:
+        if not self.fits or (tolerance is None and not self.needs_runs):
             return []
         return ["More runs are needed: build on this store, with this goal and a larger budget."]
 
@@ -232,7 +231,9 @@ class CalibrationAnswer(Answer):
         for name, found in self.parameters.items():
             times = self.narrowing[name]
             gain = (
-                f"{float(f'{times:.2g}'):,g} times narrower than" if times > 1.25 else "as wide as"
+                f"{float(f'{times:.2g}'):,.10g} times narrower than"
+                if times > 1.25
+                else "as wide as"
             )
             lines.append(
                 f"{name} = {found!r}, " + (f"{gain} its prior" if times < 1e15 else "surely")

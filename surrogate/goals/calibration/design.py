@@ -1,5 +1,6 @@
 """Where to run: where the posterior is, and where another mode could hide."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ WIDER = 1.5
 RULED_OUT = 3.0
 #: With many inputs that is never so in every corner. The search then ends at so many runs.
 SEARCH, SEARCH_EACH = 20, 10  # in all, and for each unknown
+FEWEST_EACH = 3  # runs for each term of a plane, before the emulator may rule anything out
 #: Added to a squared misfit. A point whose error is a fifth of its root is known well enough.
 _KNOWN = 25.0
 _REFERENCE = 200
@@ -54,6 +56,11 @@ def _in_turn(x: Matrix, settings: Matrix) -> Matrix:
 def is_searched(inference: Inference, finished: int) -> bool:
     """Whether other modes have been looked for well enough."""
     unknowns, experiments = inference.unknowns, len(inference.likelihood.observed.settings)
+    levels = [unknowns.inputs.marginals[k].levels for k in np.flatnonzero(~unknowns.fixed)]
+    if finished >= experiments * math.prod(math.inf if k is None else len(k) for k in levels):
+        return True
+    if finished < FEWEST_EACH * (unknowns.count + 1):
+        return False
     if finished >= SEARCH + SEARCH_EACH * unknowns.count + experiments - 1:
         return True
     return bool(hiding_places(inference, np.random.default_rng(0))[1].min() > RULED_OUT)
@@ -119,6 +126,13 @@ class RunChooser:
             chosen.append(int(left.argmin()))
             doubt.add(_REFERENCE + chosen[-1])
         return candidates[chosen]
+
+    def checking(self, pending: Matrix) -> Matrix:
+        """The best fit, if a discrepancy term rests on it, in the least known experiment."""
+        likelihood = self.inference.likelihood
+        x = likelihood.observed.in_experiments(self.inference.emulation.unchecked)
+        x = x[new_rows(x, np.vstack([self.state.runs.points, pending]))]
+        return x[np.argsort(-likelihood.process.at(x)[1])[:1]]
 
     def exploring(self, count: int, pending: Matrix) -> Matrix:
         """The likeliest `hiding_places`, each given the runs at those before it."""

@@ -8,7 +8,8 @@ from surrogate.goals.calibration.observed import Series
 
 LANDMARKS = 128  # measurements through which the kernel is approximated
 LENGTHS = (0.1, 0.3, 1.0)  # of each coordinate's range
-_VARIANCES = np.geomspace(1e-3, 1e10, 53)  # over the noise's
+#: Over the residuals' mean square. A larger and smoother term would take every parameter's place.
+_VARIANCES = np.geomspace(1e-6, 2, 29)
 #: The parameters take up the broadest part of a discrepancy, so the best fit's residuals understate
 #: it. This factor on its variance makes up for that.
 ABSORBED = 4.0
@@ -33,7 +34,7 @@ def discrepancy_factor(
         kept = sizes > 1e-10 * sizes[-1]
         root = kernel @ (directions[:, kept] / np.sqrt(sizes[kept]))
         shapes, sizes, _ = np.linalg.svd(root, full_matrices=False)
-        along, excess = residuals @ shapes, np.outer(_VARIANCES, sizes**2)
+        along, excess = residuals @ shapes, np.outer(_VARIANCES * np.mean(residuals**2), sizes**2)
         squares = np.sum((residuals - shapes @ along) ** 2) + np.sum(along**2 / (1 + excess), 1)
         level = np.clip(squares / m, 1e-4, 1) if inferred else np.ones(len(squares))
         costs = squares / level + m * np.log(level) + np.log1p(excess).sum(axis=1)

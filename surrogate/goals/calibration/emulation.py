@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from surrogate.goals.calibration.peaks import best_fit
 from surrogate.goals.calibration.process import BoxCoxFeatures, VectorProcess
 from surrogate.goals.calibration.unknowns import Unknowns
 from surrogate.inputs import Inputs
-from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.groups import equal_rows
 from surrogate.runs import Runs
 
@@ -24,12 +24,17 @@ _MOST_SCORES_IN_ALL = 600  # over the experiments
 #: Runs before the simulator may be refuted, in all and for each unknown. Until then, a poor match
 #: is more likely a local one.
 _TRIED, _TRIED_EACH = 6, 4
+_CHECKED = 0.1  # of its residuals, which the error of a best fit may be
 _NEAR = 12  # points over which the covariance between experiments is averaged
 
 
 @dataclass(frozen=True, eq=False)
 class Emulation:
-    """`rows` are the runs that it uses, the best first, with their `misfits` and `remoteness`."""
+    """`rows` are the runs that it uses, the best first, with their `misfits` and `remoteness`.
+
+    `misfitted` says that the simulator is refuted, after enough runs to have found a better match.
+    `unchecked` has the best fit, if a discrepancy term rests on it and it still needs a run.
+    """
 
     likelihood: DataLikelihood
     rows: Integers
@@ -37,44 +42,46 @@ class Emulation:
     misfits: Vector
     remoteness: Vector
     adequacy: Adequacy
-    misfitted: bool  # the simulator is refuted, after enough runs to have found a better match
+    misfitted: bool
+    unchecked: Matrix
 
     @classmethod
     def of(cls, inputs: Inputs, runs: Runs, observed: Observed, discrepancy: bool) -> Emulation:
         rows, y, noisy = averaged(runs, lambda done: observed.readings(runs, done))
-        x, features = runs.points[rows], BoxCoxFeatures.of(inputs)
+        x, unknowns = runs.points[rows], Unknowns(inputs, observed.fixed)
         most = int(np.clip(_MOST_SCORES_IN_ALL // len(observed.settings), 6, MOST_SCORES))
+        fit = partial(VectorProcess.fit, BoxCoxFeatures.of(inputs), noisy=noisy, most=most)
         noise, matched = Noise.of(observed, None), y
         if observed.fixed.any():  # a run is of one experiment at most, so the others are predicted
             some = _kept(np.arange(len(rows))[::-1])
-            flat = np.zeros(len(some))
-            pilot = VectorProcess.fit(features, x[some], y[some] / noise.sd, flat, noisy, most)
-            matched = noise.sd * in_blocks(
-                lambda at: predicted_readings(pilot, observed, at)[0], x, 4096
-            )
-        misfits = noise.misfits(observed.values - matched)
-        for last in (False, True):
-            noise = Noise.of(observed, matched[misfits.argmin()], discrepancy and last)
+            pilot = fit(x[some], y[some] / noise.sd, np.zeros(len(some)))
+            matched = noise.sd * predicted_readings(pilot, observed, x)[0]
+        for _ in range(2):  # the best run gives the noise, which weighs the outputs
+            noise = Noise.of(observed, matched[noise.misfits(observed.values - matched).argmin()])
+
+        def around_the_best(noise: Noise) -> Emulation:
             misfits = noise.misfits(observed.values - matched)
-        order = _kept(np.argsort(misfits, kind="stable"))
-        x, misfits = x[order], misfits[order]
-        # Within the posterior, the misfit exceeds its least by about the number of inputs.
-        excess = np.maximum(misfits - misfits[0] - 2 * inputs.dimension, 0)
-        remoteness = (excess / (np.quantile(excess, 0.9) or excess.max() or 1)) ** 2
-        process = VectorProcess.fit(features, x, y[order] / noise.sd, remoteness, noisy, most)
-        pairs = np.random.default_rng(0).integers(min(len(x), _NEAR), size=(2, _NEAR))
-        near = np.where(inputs.discrete, x[pairs[0]], x[pairs].mean(axis=0))
-        likelihood, unknowns = (
-            DataLikelihood(observed, noise, process, near),
-            Unknowns(inputs, observed.fixed),
-        )
-        best = best_fit(likelihood, unknowns, x)
-        adequacy = Adequacy.of(likelihood, best)
-        misfitted = adequacy.refuted and len(x) >= _TRIED + _TRIED_EACH * unknowns.count
-        if misfitted:
-            noise = noise.widened(observed.values - likelihood.predicted(best)[0][0])
-            likelihood = replace(likelihood, noise=noise, anchor=best)
-        return cls(likelihood, rows[order], x, misfits, remoteness, adequacy, misfitted)
+            order = _kept(np.argsort(misfits, kind="stable"))
+            remoteness = _remoteness(misfits[order], unknowns.count)
+            process = fit(x[order], y[order] / noise.sd, remoteness)
+            likelihood = DataLikelihood(observed, noise, process, _near(inputs, x[order]))
+            best = best_fit(likelihood, unknowns, x[order])
+            adequacy = Adequacy.of(likelihood, best)
+            used = rows[order], x[order], misfits[order], remoteness
+            return cls(likelihood, *used, adequacy, False, x[:0])
+
+        found = around_the_best(noise)
+        if discrepancy:
+            best = found.adequacy.best
+            misfit, doubt = found.likelihood.misfit(best)
+            noise = Noise.of(observed, found.likelihood.predicted(best)[0][0], discrepancy=True)
+            found = replace(around_the_best(noise), unchecked=best[doubt > _CHECKED**2 * misfit])
+        if not found.adequacy.refuted or len(x) < _TRIED + _TRIED_EACH * unknowns.count:
+            return found
+        best = found.adequacy.best
+        noise = noise.widened(observed.values - found.likelihood.predicted(best)[0][0])
+        likelihood = replace(found.likelihood, noise=noise, anchor=best)
+        return replace(found, likelihood=likelihood, misfitted=True)
 
     def misses(self, runs: Runs, rows: Integers) -> tuple[Vector, Vector, Mask]:
         """How far these runs are from their predictions, and how far they were expected to be.
@@ -106,6 +113,19 @@ def averaged(runs: Runs, read: Callable[[Integers], Matrix]) -> tuple[Integers, 
     offsets, shifts = y - y[first][group], np.zeros((len(first), y.shape[1]))
     np.add.at(shifts, group, offsets)
     return done[first], y[first] + shifts / np.bincount(group)[:, None], bool(offsets.any())
+
+
+def _remoteness(misfits: Vector, unknowns: int) -> Vector:
+    """The fourth power of a run's residuals, as the squared error of a plane would grow."""
+    # Within the posterior, the misfit exceeds its least by about the number of unknowns.
+    excess = np.maximum(misfits - misfits[0] - 2 * unknowns, 0)
+    return np.asarray((excess / (np.quantile(excess, 0.9) or excess.max() or 1)) ** 2)
+
+
+def _near(inputs: Inputs, x: Matrix) -> Matrix:
+    """Points halfway between some of the first of x."""
+    pairs = np.random.default_rng(0).integers(min(len(x), _NEAR), size=(2, _NEAR))
+    return np.where(inputs.discrete, x[pairs[0]], x[pairs].mean(axis=0))
 
 
 def _kept(order: Integers) -> Integers:

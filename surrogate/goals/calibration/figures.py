@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surrogate.analysis.plots.canvas import (
@@ -17,7 +18,7 @@ from surrogate.analysis.plots.canvas import (
     input_axis,
     text,
 )
-from surrogate.arrays import Matrix
+from surrogate.arrays import Matrix, Vector
 from surrogate.goals.calibration.bands import Band
 from surrogate.inputs import Inputs
 
@@ -43,7 +44,7 @@ def corner_plot(inputs: Inputs, draws: Matrix, columns: Sequence[int]) -> Figure
             counts = np.histogram(draws[:, across], edges)[0]
             axes.stairs(counts / len(draws), edges, fill=True, color=BLUE)
             if not inputs.discrete[across]:
-                axes.stairs(np.diff(inputs.marginals[across].cdf(edges)), edges, color=GREY)
+                axes.stairs(np.diff(inputs.marginals[across].cdf(edges)), edges, baseline=None, color=GREY)
             axes.set_yticks([])
         input_axis(axes, "x", inputs, across)
         axes.tick_params(axis="x", labelrotation=45)
@@ -52,19 +53,28 @@ def corner_plot(inputs: Inputs, draws: Matrix, columns: Sequence[int]) -> Figure
 
 
 def data_over_band(bands: Sequence[Band]) -> Figure:
+    """Below each panel is the same less the prediction, since a good band is too thin to see."""
     across = min(len(bands), 3)
     down = -(-len(bands) // across)
-    figure, panels = canvas(HALF if across == 1 else FULL, 3.3 * down**0.8, down, across)
-    for axes, band in zip(panels, bands, strict=False):
+    size = HALF if across == 1 else FULL, 4.2 * down**0.8
+    figure, panels = canvas(*size, 2 * down, across, height_ratios=[2, 1] * down)
+    pairs = np.reshape(np.arange(len(panels)), (down, 2, across)).swapaxes(1, 2).reshape(-1, 2)
+    for (top, bottom), band in zip(pairs, bands, strict=False):
         at, measured, predicted, reach = band.table.T
-        if len(np.unique(at)) > 2:
-            axes.fill_between(at, predicted - reach, predicted + reach, color=PALE, linewidth=0)
-            axes.plot(at, predicted, color=BLUE, linewidth=1)
-        else:
-            axes.errorbar(at, predicted, reach, fmt="_", color=BLUE, ecolor=PALE, elinewidth=12)
-        dots(axes, at, measured, color=INK, s=10 if len(at) < 100 else 2, zorder=3)
-        axes.set(xlabel=text(band.axis), ylabel=text(band.output))
-        axes.set_title(text(band.experiment), fontsize=9)
-    for axes in panels[len(bands) :]:
-        axes.set_visible(False)
+        _draw(panels[top], at, measured, predicted, reach)
+        _draw(panels[bottom], at, measured - predicted, 0 * predicted, reach)
+        panels[top].set_ylabel(text(band.output))
+        panels[top].set_title(text(band.experiment), fontsize=9)
+        panels[bottom].set(xlabel=text(band.axis), ylabel="residual")
+    for unused in pairs[len(bands) :].flat:
+        panels[unused].set_visible(False)
     return figure
+
+
+def _draw(axes: Axes, at: Vector, measured: Vector, predicted: Vector, reach: Vector) -> None:
+    if len(np.unique(at)) > 2:
+        axes.fill_between(at, predicted - reach, predicted + reach, color=PALE, linewidth=0)
+        axes.plot(at, predicted, color=BLUE, linewidth=1)
+    else:
+        axes.errorbar(at, predicted, reach, fmt="_", color=BLUE, ecolor=PALE, elinewidth=12)
+    dots(axes, at, measured, color=INK, s=10 if len(at) < 100 else 2, zorder=3)

@@ -23,6 +23,7 @@ from surrogate.goals.calibration.emulation import Emulation
 from surrogate.goals.calibration.inference import Inference
 from surrogate.goals.calibration.matching import observed_in, settings_in
 from surrogate.goals.calibration.measurements import MOST_EXPERIMENTS, measured_tables
+from surrogate.goals.calibration.noise import FEWEST_ALONE
 from surrogate.goals.calibration.stated_noise import checked_noise
 from surrogate.goals.question import Question
 from surrogate.inputs import Inputs
@@ -32,7 +33,8 @@ from surrogate.saved import same
 
 MOST_UNKNOWNS = 50
 MOST_CHOSEN = 64  # at a time
-FEWEST_DRAWS, MOST_DRAWS = 4_000, 40_000
+MOST_DRAWS = 100_000
+SAMPLING = 1.4  # over √n: the Kolmogorov distance of n draws from their source, along a few axes
 #: Below this error, half the runs look for other modes until that is done. Below half of it, all.
 NEARLY_SURE = 0.08
 #: On the distances that the emulator expects. See benchmarks/calibration.py for the real ones.
@@ -120,20 +122,21 @@ class Calibrate(Question):
         tolerance: float | None = None,
     ) -> CalibrationAnswer:
         """It needs only the runs, since it fits a process of its own."""
-        # A sample of n is about 1 / √n from its distribution.
-        draws = int(np.clip(4 / (tolerance or 1) ** 2, FEWEST_DRAWS, MOST_DRAWS))
-        inference = Inference.of(self._emulation(inputs, runs), failures, draws)
+        inference = Inference.of(self._emulation(inputs, runs), failures)
         emulation, observed = inference.emulation, inference.likelihood.observed
         adequacy, searched = emulation.adequacy, is_searched(inference, int(np.sum(~runs.pending)))
-        error = min(ALLOWANCE * float(inference.distances.mean()), 1.0)
-        cautious = max(error, min(ALLOWANCE * float(np.quantile(inference.distances, 0.9)), 1.0))
+        distances = ALLOWANCE * inference.distances
+        error, cautious = distances.mean(), max(distances.mean(), np.quantile(distances, 0.9))
         settled = searched and (adequacy.matched or emulation.misfitted)
-        shown = (
-            inference.widened(1 + WIDENING * (error - TRUSTED)) if error > TRUSTED else inference
-        )
+        shown = inference
+        if error > TRUSTED:
+            shown = inference.widened(1 + WIDENING * (min(error, 1) - TRUSTED))
+        elif tolerance and error <= tolerance:
+            shown = inference.extended(int(min((2 * SAMPLING / tolerance) ** 2, MOST_DRAWS)))
+        errors = np.minimum(np.hypot([error, cautious], SAMPLING / len(shown.draws) ** 0.5), 1)
         answer = CalibrationAnswer(
-            error,
-            cautious if settled else 1.0,
+            float(errors[0]),
+            float(errors[1]) if settled and not len(emulation.unchecked) else 1.0,
             inputs,
             self._over(inputs, observed.settings),
             shown.x,
@@ -149,7 +152,7 @@ class Calibrate(Question):
             emulation.remoteness,
             emulation.points[0],
             bands_of(shown),
-            _caution(failures),
+            _cautions(failures, inference),
         )
         _INFERENCES[answer] = inference
         return answer
@@ -204,12 +207,17 @@ class Calibrate(Question):
         self, known: Knowledge, state: StudyState, refining: int, exploring: int, rng: Generator
     ) -> Matrix:
         inference = _INFERENCES.get(known.answer) or Inference.of(
-            self._emulation(state.inputs, known.runs), known.surrogate.failures, FEWEST_DRAWS
+            self._emulation(state.inputs, known.runs), known.surrogate.failures
         )
         chooser = RunChooser(inference, state, rng)
-        chosen = chooser.refining(refining, known.pending)
-        lacking = refining + exploring - len(chosen)
-        return np.vstack([chosen, chooser.exploring(lacking, np.vstack([known.pending, chosen]))])
+        count, chosen = (
+            refining + exploring,
+            chooser.checking(known.pending)[: refining + exploring],
+        )
+        for choose, wanted in ((chooser.refining, refining), (chooser.exploring, count)):
+            more = choose(max(wanted - len(chosen), 0), np.vstack([known.pending, chosen]))
+            chosen = np.vstack([chosen, more])
+        return chosen
 
     def _over(self, inputs: Inputs, settings: Matrix) -> tuple[str, ...]:
         free = [name for name, where in inputs.slices.items() if np.isnan(settings[0, where.start])]
@@ -223,7 +231,13 @@ class Calibrate(Question):
         return tuple(name for name in free if name in (self.over or free))
 
 
-def _caution(failures: FailureRegion | None) -> str:
-    if failures is None:
-        return ""
-    return f"Runs fail where {failures.describe()}, so the posterior leaves those inputs out."
+def _cautions(failures: FailureRegion | None, inference: Inference) -> tuple[str, ...]:
+    found = []
+    if failures is not None:
+        found.append(f"Runs fail where {failures.describe()}, so the posterior leaves that out.")
+    inferred = sum(len(g.rows) for g in inference.likelihood.noise.groups if g.inferred)
+    if 0 < inferred < FEWEST_ALONE or (
+        inferred and len(inference.likelihood.observed.values) < inference.unknowns.count + 3
+    ):
+        found.append("So few measurements hardly show their noise, so it is a guess. State it.")
+    return tuple(found)

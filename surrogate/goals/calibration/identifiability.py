@@ -7,7 +7,7 @@ from surrogate.arrays import Matrix, Vector
 #: Parameters cannot be told apart if knowing the others leaves less than this share of one's sd.
 TIED = 0.2
 MOST_IN_A_COMBINATION, MOST_COMBINATIONS = 4, 6
-_GAP = 0.25  # of a parameter's range, with under a hundredth of the draws in it
+_GAP = 0.25  # of a parameter's range, with under one in 500 of the draws in it
 
 
 def combinations(draws: Matrix, names: list[str]) -> dict[str, tuple[str, ...]]:
@@ -66,7 +66,7 @@ def _formula(names: tuple[str, ...], weights: Vector, logs: bool) -> str:
 
 def separate_ranges(draws: Vector) -> list[tuple[float, ...]]:
     """The ends and the share of each cluster of one parameter's draws."""
-    steps = np.quantile(draws, np.linspace(0.02, 0.98, 97))
+    steps = np.quantile(draws, np.linspace(0.02, 0.98, 481))
     gaps = np.flatnonzero(np.diff(steps) > _GAP * (steps[-1] - steps[0]))
     cluster = np.searchsorted((steps[gaps] + steps[gaps + 1]) / 2, draws)
     parts = [draws[cluster == k] for k in np.unique(cluster)]

@@ -19,6 +19,7 @@ from surrogate.numerics.normal_draws import normal_draws
 from surrogate.numerics.tempering import Particles
 
 PARTICLES = 1000  # which keep a mode that has a hundredth of the posterior
+ROUNDS = 4  # of draws from each
 _COMPARED = 300  # draws that are weighted anew under each simulator that the emulator allows
 _SIMULATORS = 16
 
@@ -34,7 +35,7 @@ class Inference:
     draws: Matrix
 
     @classmethod
-    def of(cls, emulation: Emulation, failures: Excluded | None, count: int) -> Inference:
+    def of(cls, emulation: Emulation, failures: Excluded | None) -> Inference:
         rng = np.random.default_rng(len(emulation.rows))
         likelihood = emulation.likelihood
         observed, noise = likelihood.observed, likelihood.noise
@@ -53,12 +54,19 @@ class Inference:
             PARTICLES,
             rng,
         )
-        draws = rng.permutation(particles.draws(-(-count // PARTICLES)))
+        draws = rng.permutation(particles.draws(ROUNDS))
         return cls(emulation, unknowns, failures, particles, draws)
+
+    def extended(self, count: int) -> Inference:
+        """With about `count` draws, if that is more."""
+        if (rounds := round(count / PARTICLES) - ROUNDS) <= 0:
+            return self
+        draws = np.vstack([self.draws, self.particles.draws(rounds, burn_in=0)])
+        return replace(self, draws=np.random.default_rng(0).permutation(draws))
 
     def widened(self, factor: float) -> Inference:
         """With the likelihood to the power 1 / factor²."""
-        draws = self.particles.warmer_draws(factor**-2, len(self.draws) // PARTICLES)
+        draws = self.particles.warmer_draws(factor**-2, ROUNDS)
         return replace(self, draws=np.random.default_rng(0).permutation(draws))
 
     @property
@@ -86,10 +94,17 @@ class Inference:
         x, levels = self.x[:_COMPARED], self.levels[:, :_COMPARED]
         residuals, doubt = likelihood.residuals(x)
         ranks = [len(each.target) for each in likelihood.projections]
-        errors = np.split(self._errors(x, doubt, sum(ranks), rng), np.cumsum(ranks)[:-1], axis=2)
-        parts = zip(likelihood.projections, residuals, errors, strict=True)
+        # A solver's jitter is new at each point, so it blurs the likelihood and does not move it.
+        rough = np.minimum(doubt, likelihood.process.roughness)
+        errors = self._errors(x, doubt - rough, sum(ranks), rng)
+        parts = zip(
+            likelihood.projections,
+            residuals,
+            np.split(errors, np.cumsum(ranks)[:-1], 2),
+            strict=True,
+        )
         drawn = [mean + error * np.sqrt(each.variances) for each, mean, error in parts]
-        logs = likelihood.total(drawn, 0 * doubt, levels) - likelihood(x, levels)
+        logs = likelihood.total(drawn, rough, levels) - likelihood(x, levels)
         own = self.draws[:_COMPARED, : self.unknowns.count]
         own = (own - own.mean(axis=0)) / (own.std(axis=0) + 1e-300)
         order = np.argsort(np.hstack([own, np.linalg.svd(own, full_matrices=False)[0]]), axis=0)

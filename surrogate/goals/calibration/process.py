@@ -257,7 +257,12 @@ class VectorProcess:
         at, explained = self._explained(x)
         prior = self.kernel.variance(at)
         left = np.maximum(prior - np.einsum("ij,ij->i", explained, explained), JITTER * prior)
-        return explained @ self.loadings, left + self.kernel.nugget * (not self.noisy)
+        return explained @ self.loadings, left + self.roughness
+
+    @property
+    def roughness(self) -> float:
+        """The part of s² that no run lowers. A noisy simulator's mean has none."""
+        return self.kernel.nugget * (not self.noisy)
 
     def mean(self, x: Matrix) -> Matrix:
         return np.asarray(self.first + self.at(x)[0] @ self.basis)
