@@ -67,7 +67,9 @@ def coverage(name: str, case: Case) -> None:
         rng = np.random.default_rng([7, seed])
         truth = inputs.values(inputs.sample(1, rng)[0])
         exact = case.simulator(**truth)
-        goal = sg.Calibrate(exact + case.noise(exact) * rng.standard_normal(len(exact)), case.stated)
+        goal = sg.Calibrate(
+            exact + case.noise(exact) * rng.standard_normal(len(exact)), case.stated
+        )
         # The answer does not rest on the model, so this is the quickest one.
         settings = {"model": sg.Polynomial(degree=1), "replicates": 1, "store": False}
         study = sg.Study(inputs, budget=100, goal=goal, seed=seed, **settings)
@@ -76,7 +78,9 @@ def coverage(name: str, case: Case) -> None:
                 for request in study.ask(count):
                     study.tell(request, case.simulator(**request.values))
             answer = study.result().answer
-            held = [found.low <= truth[key] <= found.high for key, found in answer.parameters.items()]
+            held = [
+                found.low <= truth[key] <= found.high for key, found in answer.parameters.items()
+            ]
             rows.append([answer.runs, np.mean(held), not answer.fits, answer.error])
     for stage in np.reshape(rows, (DATA_SETS, 2, -1)).swapaxes(0, 1):
         runs, covered, alarms, _ = stage.mean(axis=0)

@@ -11,6 +11,7 @@ from surrogate.contracts.design import StudyState
 from surrogate.designs.candidates import with_labels
 from surrogate.goals.calibration.inference import Inference
 from surrogate.goals.calibration.process import VectorProcess
+from surrogate.goals.calibration.rivals import REACH, rival_steps
 from surrogate.goals.calibration.unknowns import Unknowns
 from surrogate.numerics.groups import nearest_rows, new_rows
 from surrogate.numerics.tempering import prior_draws
@@ -22,6 +23,7 @@ WIDER = 1.5
 RULED_OUT = 3.0
 #: With many inputs that is never so in every corner. The search then ends at so many runs.
 SEARCH, SEARCH_EACH = 20, 10  # in all, and for each unknown
+OVERTIME = 1.5  # times as many, while a descent in another valley is still gaining
 FEWEST_EACH = 3  # runs for each term of a plane, before the emulator may rule anything out
 #: Added to a squared misfit. A point whose error is a fifth of its root is known well enough.
 _KNOWN = 25.0
@@ -61,9 +63,10 @@ def is_searched(inference: Inference, finished: int) -> bool:
         return True
     if finished < FEWEST_EACH * (unknowns.count + 1):
         return False
-    if finished >= SEARCH + SEARCH_EACH * unknowns.count + experiments - 1:
-        return True
-    return bool(hiding_places(inference, np.random.default_rng(0))[1].min() > RULED_OUT)
+    quota = SEARCH + SEARCH_EACH * unknowns.count + experiments - 1
+    if finished < quota and hiding_places(inference, np.random.default_rng(0))[1].min() < RULED_OUT:
+        return False
+    return finished >= OVERTIME * quota or not len(rival_steps(inference.emulation, unknowns, 1))
 
 
 def hiding_places(inference: Inference, rng: Generator) -> tuple[Matrix, Vector]:
@@ -134,6 +137,18 @@ class RunChooser:
         x = x[new_rows(x, np.vstack([self.state.runs.points, pending]))]
         return x[np.argsort(-likelihood.process.at(x)[1])[:1]]
 
+    def descending(self, count: int, pending: Matrix) -> Matrix:
+        """Steps down other valleys, but none while a run near the same point is pending."""
+        inference, unknowns = self.inference, self.inference.unknowns
+        if not count:
+            return pending[:0]
+        x = rival_steps(inference.emulation, unknowns, count)
+        settings = np.roll(inference.likelihood.observed.settings, len(self.state.runs), axis=0)
+        x = _in_turn(x, settings)
+        at, waiting = (unknowns.of_points(each) / unknowns.prior_sd for each in (x, pending))
+        free = np.all(np.mean((at[:, None] - waiting) ** 2, axis=2) > (REACH / 2) ** 2, axis=1)
+        return x[free & self._usable(x, pending)] if len(x) else x
+
     def exploring(self, count: int, pending: Matrix) -> Matrix:
         """The likeliest `hiding_places`, each given the runs at those before it."""
         if not count:
@@ -165,7 +180,7 @@ class RunChooser:
         usable = new_rows(x, taken) & self.state.viable(x)
         if runs.failed.any():
             nearest = nearest_rows(process.features(x), process.features(runs.points))
-            if (safe := usable & ~runs.failed[nearest]).any():
+            if (safe := usable & ~runs.failed[nearest]).any() or len(x) < _REFERENCE:
                 return safe
         return usable
 

@@ -25,6 +25,7 @@ _MOST_SCORES_IN_ALL = 600  # over the experiments
 #: is more likely a local one.
 _TRIED, _TRIED_EACH = 6, 4
 _CHECKED = 0.1  # of its residuals, which the error of a best fit may be
+_MOST_AROUND = 100
 _NEAR = 12  # points over which the covariance between experiments is averaged
 
 
@@ -41,6 +42,7 @@ class Emulation:
     points: Matrix
     misfits: Vector
     remoteness: Vector
+    readings: Matrix
     adequacy: Adequacy
     misfitted: bool
     unchecked: Matrix
@@ -67,7 +69,7 @@ class Emulation:
             likelihood = DataLikelihood(observed, noise, process, _near(inputs, x[order]))
             best = best_fit(likelihood, unknowns, x[order])
             adequacy = Adequacy.of(likelihood, best)
-            used = rows[order], x[order], misfits[order], remoteness
+            used = rows[order], x[order], misfits[order], remoteness, y[order]
             return cls(likelihood, *used, adequacy, False, x[:0])
 
         found = around_the_best(noise)
@@ -82,6 +84,19 @@ class Emulation:
         noise = noise.widened(observed.values - found.likelihood.predicted(best)[0][0])
         likelihood = replace(found.likelihood, noise=noise, anchor=best)
         return replace(found, likelihood=likelihood, misfitted=True)
+
+    def centred_on(self, run: int) -> DataLikelihood:
+        """With a process that is most exact around the run at this place in `rows`."""
+        likelihood, process = self.likelihood, self.likelihood.process
+        z = process.features(self.points)
+        squares = np.sum((z - z[run]) ** 2, axis=1)
+        order = np.argsort(squares)[:_MOST_AROUND]
+        y, remoteness = self.readings[order] / likelihood.noise.sd, (squares / squares.max()) ** 2
+        settings = process.noisy, len(process.errors)
+        local = VectorProcess.fit(
+            process.features, self.points[order], y, remoteness[order], *settings
+        )
+        return replace(likelihood, process=local, near=self.points[order[:_NEAR]], anchor=None)
 
     def misses(self, runs: Runs, rows: Integers) -> tuple[Vector, Vector, Mask]:
         """How far these runs are from their predictions, and how far they were expected to be.

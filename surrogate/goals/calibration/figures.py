@@ -44,7 +44,9 @@ def corner_plot(inputs: Inputs, draws: Matrix, columns: Sequence[int]) -> Figure
             counts = np.histogram(draws[:, across], edges)[0]
             axes.stairs(counts / len(draws), edges, fill=True, color=BLUE)
             if not inputs.discrete[across]:
-                axes.stairs(np.diff(inputs.marginals[across].cdf(edges)), edges, baseline=None, color=GREY)
+                axes.stairs(
+                    np.diff(inputs.marginals[across].cdf(edges)), edges, baseline=None, color=GREY
+                )
             axes.set_yticks([])
         input_axis(axes, "x", inputs, across)
         axes.tick_params(axis="x", labelrotation=45)

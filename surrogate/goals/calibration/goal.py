@@ -214,7 +214,14 @@ class Calibrate(Question):
             refining + exploring,
             chooser.checking(known.pending)[: refining + exploring],
         )
-        for choose, wanted in ((chooser.refining, refining), (chooser.exploring, count)):
+        # Two exploring runs in three go down other valleys, if there are any.
+        descending = int(np.sum(rng.random(exploring) < 2 / 3))
+        wishes = {
+            chooser.refining: refining,
+            chooser.descending: refining + descending,
+            chooser.exploring: count,
+        }
+        for choose, wanted in wishes.items():
             more = choose(max(wanted - len(chosen), 0), np.vstack([known.pending, chosen]))
             chosen = np.vstack([chosen, more])
         return chosen

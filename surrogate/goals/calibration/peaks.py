@@ -8,7 +8,7 @@ from surrogate.goals.calibration.unknowns import Unknowns
 from surrogate.numerics.student_mixture import StudentMixture
 
 STARTS, MOST_PEAKS = 24, 5
-_STEPS = 4
+_STEPS = 5
 _NUDGE = 5e-6
 _WIDER = 2.0  # than Laplace's variance, since a guess that is too narrow is of no use
 
@@ -17,6 +17,13 @@ def best_fit(likelihood: DataLikelihood, unknowns: Unknowns, starts: Matrix) -> 
     """(1, d) the peak of the posterior near the first few `starts`, were the emulator exact."""
     at, cost, _ = _descended(likelihood, unknowns, starts[:3], 0.0)
     return unknowns.points(at[[cost.argmin()]])
+
+
+def step_down(
+    likelihood: DataLikelihood, unknowns: Unknowns, start: Matrix, reach: float
+) -> Matrix:
+    """As `best_fit`, within `reach` standard deviations of the prior, as a root mean square."""
+    return unknowns.points(_descended(likelihood, unknowns, start, 0.0, reach)[0])
 
 
 def peaks(likelihood: DataLikelihood, unknowns: Unknowns, starts: Matrix) -> StudentMixture:
@@ -43,22 +50,29 @@ def peaks(likelihood: DataLikelihood, unknowns: Unknowns, starts: Matrix) -> Stu
 
 
 def _descended(
-    likelihood: DataLikelihood, unknowns: Unknowns, starts: Matrix, wariness: float
+    likelihood: DataLikelihood,
+    unknowns: Unknowns,
+    starts: Matrix,
+    wariness: float,
+    reach: float = np.inf,
 ) -> tuple[Matrix, Vector, Array]:
     """The variables, costs and curvatures. `wariness` multiplies the emulator's variance."""
-    at, reach = unknowns.inside(unknowns.of_points(starts)), np.ones((len(starts), 1))
+    at, damping = unknowns.inside(unknowns.of_points(starts)), np.ones((len(starts), 1))
+    first, sd = at.copy(), unknowns.prior_sd
     cost, gradient, precision = _linearised(likelihood, unknowns, at, wariness)
     for _ in range(_STEPS):
         # A variable that is pressed against its bound stays there, and the others move.
         free = unknowns.inside(at - 1e-6 * np.sign(gradient)) != at
         reduced = np.where(free[:, None] & free[..., None], precision, np.eye(unknowns.count))
         step = np.linalg.solve(reduced, (gradient * free)[..., None])[..., 0]
-        tried = unknowns.inside(at - reach * step)
+        moved = at - damping * step - first
+        length = np.sqrt(np.mean((moved / sd) ** 2, axis=1, keepdims=True))
+        tried = unknowns.inside(first + moved / np.maximum(length / reach, 1))
         found = _linearised(likelihood, unknowns, tried, wariness)
         better = found[0] < cost
         for kept, new in zip((cost, gradient, precision, at), (*found, tried), strict=True):
             kept[better] = new[better]
-        reach[~better] /= 3
+        damping[~better] /= 3
     return at, cost, precision
 
 
@@ -78,4 +92,4 @@ def _linearised(
     gradient = np.einsum("nij,nj->ni", slopes, residuals) + at * ~bounded
     curvature = slopes @ slopes.mT
     curvature *= 1 + 1e-12 * np.eye(d)
-    return cost / 2, gradient, curvature + np.diag(np.where(bounded, 12.0, 1.0))
+    return cost / 2, gradient, curvature + np.diag(unknowns.prior_sd**-2)

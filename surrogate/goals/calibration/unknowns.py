@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from surrogate.analysis.normal_space import NormalSpace
-from surrogate.arrays import Mask, Matrix
+from surrogate.arrays import Mask, Matrix, Vector
 from surrogate.inputs import Inputs
 
 
@@ -32,6 +32,11 @@ class Unknowns:
     def bounded(self) -> Mask:
         own = np.isfinite(self.inputs.bounds).all(axis=0) & ~self.inputs.correlated
         return np.append(own[~self.fixed], np.zeros(self.noises, dtype=bool))
+
+    @cached_property
+    def prior_sd(self) -> Vector:
+        """Of those that are inputs."""
+        return np.where(self.bounded[: self.count], 12**-0.5, 1.0)
 
     def points(self, variables: Matrix) -> Matrix:
         """(n, d), with the median for the inputs that are fixed."""
