@@ -99,6 +99,16 @@ def test_two_modes_get_their_true_shares():
     assert "Separate solutions fit: a is from -1" in str(result.answer)
 
 
+def test_a_mirror_image_behind_a_hill_is_found_before_the_stop():
+    def simulator(x, y):
+        return 0.2 / (0.05 + np.hypot(x - np.array([0.05, 0.35, 0.65, 0.95]), y - 0.45) ** 2)
+
+    goal, square = sg.Calibrate(simulator(0.25, 0.7), noise=0.05), dict.fromkeys("xy", (0, 1))
+    result = build(simulator, square, goal, budget=80, tolerance=0.1)
+    assert result.stop_reason == "tolerance"
+    assert np.mean(result.answer.samples["y"] < 0.45) == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_curved_ridge_is_followed_to_its_ends_and_named():
     prior = {"a": (0.2, 5), "b": (0.2, 5)}
     answer = build(lambda a, b: a * b, prior, sg.Calibrate(2.0, noise=0.02), budget=24).answer

@@ -100,7 +100,8 @@ def test_a_file_brings_its_times_gaps_uncertainties_and_settings(suffix):
         ("T,peak\n2,7\n,7", 'row 3, column "T".*without its setting'),
         ("fuel,peak\noil,7\ncoal,7", 'row 3, column "fuel": "coal"'),
         ("T,peak [mV]\n2,7\n3,7", 'is in "mV", where "V" is expected'),
-        ("time,T\n1,2\n2,3", "names no output"),
+        ("time,peak\n1,7\n2,7", 'column "time" is no output'),
+        ("a,T\n1,2\n2,3", "names no output"),
         ("a,T,fuel,peak\n1,2,oil,7", "nothing to calibrate"),
     ],
 )

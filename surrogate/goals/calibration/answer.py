@@ -72,7 +72,8 @@ class CalibrationAnswer(Answer):
             values = self.draws[:, where].reshape(CHAINS, -1, *[size] * (size is not None))
             if labels := self.inputs.marginals[where.start].labels:
                 values = np.array(labels)[values.astype(int)]
-            variables[name] = ("chain", "draw", f"{name}_index")[: values.ndim], values
+            own = f"{name}_input" if name in ("chain", "draw") else name
+            variables[own] = ("chain", "draw", f"{name}_index")[: values.ndim], values
         for name, values in self.noise_draws.items():
             variables[f"{name}_noise"] = ("chain", "draw"), values.reshape(CHAINS, -1)
         counts = {"chain": CHAINS, "draw": len(self.draws) // CHAINS}

@@ -72,7 +72,7 @@ def is_searched(inference: Inference, finished: int) -> bool:
 def hiding_places(inference: Inference, rng: Generator) -> tuple[Matrix, Vector]:
     """Points at which the emulator need be least wrong for the data to be matched.
 
-    With each comes that error in standard errors, which is Kushner's criterion for a known target.
+    With each comes that error in standard errors.
     """
     unknowns, likelihood = inference.unknowns, inference.likelihood
     normal = ~unknowns.bounded[: unknowns.count]

@@ -22,7 +22,11 @@ from surrogate.goals.calibration.design import RunChooser, first_points, is_sear
 from surrogate.goals.calibration.emulation import Emulation
 from surrogate.goals.calibration.inference import Inference
 from surrogate.goals.calibration.matching import observed_in, settings_in
-from surrogate.goals.calibration.measurements import MOST_EXPERIMENTS, measured_tables
+from surrogate.goals.calibration.measurements import (
+    MOST_EXPERIMENTS,
+    MeasuredTable,
+    measured_tables,
+)
 from surrogate.goals.calibration.noise import FEWEST_ALONE
 from surrogate.goals.calibration.stated_noise import checked_noise
 from surrogate.goals.question import Question
@@ -37,7 +41,8 @@ MOST_DRAWS = 100_000
 SAMPLING = 1.4  # over √n: the Kolmogorov distance of n draws from their source, along a few axes
 #: Below this error, half the runs look for other modes until that is done. Below half of it, all.
 NEARLY_SURE = 0.08
-#: On the distances that the emulator expects. See benchmarks/calibration.py for the real ones.
+#: On the distances that the emulator expects. With it, half of the real ones are below 0.8 of the
+#: stated error, and nine in ten below 1.5.
 ALLOWANCE = 1.5
 #: A process knows little of its own error after a few runs, and 90% intervals would cover 75%. So
 #: the answer is wider by this factor on the part of its error that is above TRUSTED.
@@ -93,7 +98,7 @@ class Calibrate(Question):
         return folder / path_of(written) if isinstance(written, str) else written
 
     def check(self, inputs: Inputs, outputs: Shapes | None) -> None:
-        settings = settings_in(self.data, inputs)
+        settings = settings_in(self._tables(inputs), inputs)
         check_limit(
             "The data", len(settings), MOST_EXPERIMENTS, "settings of the inputs", "Bin them."
         )
@@ -104,7 +109,7 @@ class Calibrate(Question):
     def check_runs(self, inputs: Inputs, runs: Runs) -> None:
         self.check(inputs, None)
         if runs.done.any():
-            observed_in(self.data, self.noise, inputs, runs)
+            observed_in(self._tables(inputs), self.noise, inputs, runs)
 
     def answer(self, surrogate: Surrogate, runs: Runs) -> CalibrationAnswer:
         return self.answer_within(surrogate, runs, None)
@@ -171,7 +176,7 @@ class Calibrate(Question):
     def next_points(
         self, known: Knowledge | None, state: StudyState, count: int, rng: Generator
     ) -> Matrix:
-        settings = settings_in(self.data, state.inputs)
+        settings = settings_in(self._tables(state.inputs), state.inputs)
         first = max(int(np.isnan(settings[0]).sum()) + min(len(settings), 3), 3)
         runs, count = state.runs, min(count, MOST_CHOSEN)
         lacking = min(first - len(np.unique(runs.points[~runs.failed], axis=0)), state.remaining)
@@ -199,8 +204,11 @@ class Calibrate(Question):
         # A miss of one noise moves a normal posterior by a Kolmogorov distance of 0.4 at most.
         return not np.any(plausible & (missed > SURPRISE * expected + tolerance / 0.4))
 
+    def _tables(self, inputs: Inputs) -> list[MeasuredTable]:
+        return [table.beside(inputs.variables) for table in self.data]
+
     def _emulation(self, inputs: Inputs, runs: Runs) -> Emulation:
-        observed = observed_in(self.data, self.noise, inputs, runs)
+        observed = observed_in(self._tables(inputs), self.noise, inputs, runs)
         return Emulation.of(inputs, runs, observed, self.discrepancy)
 
     def _chosen(

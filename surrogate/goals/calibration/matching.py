@@ -17,6 +17,7 @@ from surrogate.goals.calibration.stated_noise import RELATIVE, Stated, column_in
 from surrogate.inputs import Inputs
 from surrogate.numerics.groups import equal_rows
 from surrogate.runs import Axis, Runs
+from surrogate.simulators.returned import BARE_OUTPUT
 from surrogate.tables.column import Column
 
 _ROUNDING = 1e-6  # of an axis's length, by which a printed coordinate may pass its end
@@ -104,6 +105,9 @@ def _setting(name: str, column: Column, inputs: Inputs) -> Matrix:
         wrong = ~np.isin(values, marginal.levels) & ~np.isnan(values)
     if wrong.any() or np.isnan(values).all():
         fault = f"is not a value of the input, which is {marginal!r}. Widen it, or mend the data."
+        fault += f" If it is the output of that name, call it {name}_output." * (
+            name == BARE_OUTPUT
+        )
         raise column.refusal(int(wrong.argmax()), fault)
     if inputs.correlated[where].any():
         raise InputError(f"{column.where()} fixes an input with correlations. Remove them.")

@@ -4,8 +4,8 @@ What each name stands for is settled later, in `matching`, once a run has shown 
 """
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,13 @@ class MeasuredTable(Saved):
     place: str
     rows: Integers | None
     entries: dict[str, MeasuredColumn]
+
+    def beside(self, inputs: Collection[str]) -> MeasuredTable:
+        """A lone column is an output, which is kept as y_output if an input has its name."""
+        if len(self.entries) > 1:
+            return self
+        entries = {f"{n}_output" if n in inputs else n: each for n, each in self.entries.items()}
+        return replace(self, entries=entries)
 
     @property
     def columns(self) -> dict[str, Column]:

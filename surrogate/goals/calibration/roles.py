@@ -28,9 +28,9 @@ def named(name: str, known: Iterable[str]) -> str | None:
 
 
 def axis_named(name: str, axes: Iterable[str]) -> str | None:
-    """As `named`, but "t" and "time" are one."""
+    """As `named`, but "t" and "time" are one, and either stands for a Series' nameless index."""
     axes = list(axes)
-    timed = [axis for axis in axes if is_time(axis) and is_time(name)]
+    timed = [axis for axis in axes if is_time(name) and (is_time(axis) or axis == "index")]
     return named(name, axes) or (timed[0] if len(timed) == 1 else None)
 
 
@@ -90,15 +90,21 @@ class ColumnRoles:
             if own.setdefault(name, column) is not column:
                 raise InputError(f"{column.where()} is a second column for {quoted(name)}.")
         along = [axis.name for name in roles.measured for axis in axes[name]]
-        for column in spare:
+        # A curve with no coordinates is matched by position, and times then only label it.
+        bare = any(
+            [axis.values is None for axis in axes[name]] == [True] for name in roles.measured
+        )
+        # A mistyped output leaves its coordinates unknown too, so those are judged last.
+        every = [axis.name for own_axes in axes.values() for axis in own_axes]
+        for column in sorted(spare, key=lambda c: is_time(c.name) or bool(named(c.name, every))):
             if axis := axis_named(column.name, along):
                 check_unit(column, name_and_unit(axis)[1])
-            if axis or is_time(column.name) or named(column.name, noise_columns):
+            if axis or (bare and is_time(column.name)) or named(column.name, noise_columns):
                 roles.others[column.name] = column
             elif owner := _owner(column.name, roles.measured):
                 check_unit(column, roles.measured[owner].unit)
                 roles.uncertainties[owner] = column
-            elif not any(axis_named(column.name, [a.name for a in each]) for each in axes.values()):
+            else:
                 raise InputError(
                     f"{column.where()} is no output, input, coordinate or uncertainty of the "
                     f"simulator. Rename or remove it. "
