@@ -21,7 +21,7 @@ from surrogate.goals.optimum.search import DesignSearch
 from surrogate.goals.optimum.standing import Standing
 from surrogate.goals.optimum.steps import PLAUSIBLE, Prospect, Step
 
-_SHRINK = 0.6  # the trust region against the runs around its centre, so that failures narrow it
+_SHRINK = 0.48  # the trust region against the runs around its centre, so that failures narrow it
 _LEAST_RADIUS = 0.01
 #: Standard errors are multiplied by these. A step down should be greedy. And a model that has
 #: seen one valley is too sure that there is no other.

@@ -17,7 +17,7 @@ _SMOOTHNESS = 2  # α of the rational quadratic term, which mixes many length sc
 JITTER = 1e-12  # of the diagonal, so a standard error is never below a millionth of the range
 #: The mean of the normal prior on the log variance of each term, in `TaylorKernel`'s order.
 _LOG_VARIANCES = np.array([0.0, -2.0, -2.0, -1.0, -8.0, -14.0])
-_VARIANCE_SD = 5.0  # so broad that a few runs can show an output to be exactly quadratic
+_VARIANCE_SD = 3.5  # so broad that a few runs can show an output to be exactly quadratic
 _NOISY_NUGGET, _ABSENT = -4.0, -80.0
 _LOG_RATE, _RATE_SD = -0.3, 0.8
 _TAILS = 4.0  # degrees of freedom of Student's t, which lets an idle input drop out

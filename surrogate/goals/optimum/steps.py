@@ -15,7 +15,7 @@ from surrogate.numerics.groups import new_rows
 PLAUSIBLE = 4.0
 #: The hope and the caution of each `Descent`, in standard errors. Between them they come near the
 #: greatest expected improvement, which is too steep beside a constraint to be climbed directly.
-_ATTITUDES = ((-0.5, 1.2), (1.0, 0.3))
+_ATTITUDES = ((-0.5, 1.2), (0.6, 0.3))
 _FARTHER = 3.0  # times the trust region, where the wary descent may go
 
 

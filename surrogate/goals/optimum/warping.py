@@ -10,7 +10,7 @@ import numpy as np
 from surrogate.arrays import Array, Matrix
 
 _GAP_SD, _TAILS = 1.5, 4.0  # of Student's t, the prior of the log gap
-_PRICE = 1.0  # nats that a warping must gain, for having been chosen among several
+_PRICE = 0.5  # nats that a warping must gain, for having been chosen among several
 _TRIED = np.arange(-9.0, 2.0)
 _LARGEST_EXPONENT = 30.0
 
