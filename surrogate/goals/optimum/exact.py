@@ -28,6 +28,8 @@ _LEAST_RADIUS = 0.01
 _GREEDY, _BOLD = 0.6, 2.5
 _SETTLED = 0.1  # of the aim: a descent that may gain less is over
 _POLISHED = 1e-7  # of the optimum's size, below which not even a spare run goes to it
+_POLL = 0.08  # of an input's range
+_POISED = 10.0  # the leverage up to which nearby runs speak for a point: at a third of the way
 _APART = 0.1  # in each input, as a root mean square, from which two runs may lie in two valleys
 _PROMISING = 0.1  # of the way to the best run, which a step in another valley must promise
 _MOST_VALLEYS = 8
@@ -53,7 +55,7 @@ class ExactSearch(DesignSearch):
         near = self._first_step.gain if self._first_step else 0.0
         patience = _PATIENCE + _PATIENCE_AN_INPUT * self.evidence.box.dimension
         lately = self.standing.gain_since(len(self.evidence.x) - patience)
-        if near > self.aim or lately <= near:
+        if near > self.aim or lately <= near or self._poll(self.evidence.x[:0]):
             return max(near, lately)
         far = self._first_leap.gain if self._first_leap else 0.0
         return max(near, min(far, lately))
@@ -65,7 +67,7 @@ class ExactSearch(DesignSearch):
         settled = _SETTLED * self.aim * min(1, standing.spread[0] / standing.benchmark.size[0])
         if down and down.gain > (_POLISHED if turn % 4 == 3 else settled):
             return down.design
-        step = self._step_in_another_valley(pending) if turn % 4 else None
+        step = self._poll(pending) or (self._step_in_another_valley(pending) if turn % 4 else None)
         step = step or (self._leap(pending) if len(pending) else self._first_leap) or down
         return step.design if step else None
 
@@ -92,9 +94,25 @@ class ExactSearch(DesignSearch):
         centre = self.evidence.x[self.standing.order[0]]
         return self._near.after(pending).step_near(centre, self._radius(centre), self.rng(pending))
 
+    def _poll(self, pending: Matrix) -> Step | None:
+        """A step along an input, while the runs near the best leave the slope that way unknown.
+
+        Descents gather on a bound or a line, and a model of those may be sure of a false optimum.
+        """
+        box, centre = self.evidence.box, self.evidence.x[self.standing.order[0]]
+        free, taken = box.numeric & ~box.inputs.discrete, np.vstack([self.evidence.taken, pending])
+        origin, axes = box.unit(centre[None]), _POLL * np.eye(len(free))[free]
+        probes = box.snapped(box.points(origin + np.vstack([axes, -axes])))
+        probes = np.where(np.vstack([axes, axes]) > 0, probes, centre)
+        near = taken[box.distances(taken, centre) < 2 * _POLL]
+        steps, known = ((box.unit(x) - origin)[:, free] / _POLL for x in (probes, near))
+        scatter = known.T @ known + 1e-6 * np.eye(len(axes))
+        leverage = np.einsum("ij,ji->i", steps, np.linalg.solve(scatter, steps.T))
+        return self._near.best_of(probes[leverage > _POISED])
+
     def _leap(self, pending: Matrix) -> Step | None:
         order = self.standing.order
-        good = self.evidence.x[order[: 1 + len(order) // 2]]
+        good = self.evidence.x[order[: 1 + len(order) // 4]]
         return self._wide.after(pending).step_anywhere(good, self.rng(pending))
 
     def _step_in_another_valley(self, pending: Matrix) -> Step | None:
