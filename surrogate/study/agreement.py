@@ -15,6 +15,7 @@ import numpy as np
 from surrogate.arrays import Integers, Mask, Vector
 from surrogate.contracts.design import REPEAT, Batch
 from surrogate.errors import BuildError, InputError, TooFewRunsError
+from surrogate.goals.question import Question
 from surrogate.numerics.groups import equal_rows, nearest_rows
 from surrogate.result.record import Baseline, Fit
 from surrogate.runs import Runs, Status
@@ -81,7 +82,9 @@ class Agreement:
         if np.any(again & ~runs.pending):
             self._documents["baseline"] = None
         elif not self._schedule.room:
-            self._judge_without_repeat(baseline, runs, rows, surprise)
+            # A question sends its runs to extremes, where a miss is no evidence by itself.
+            if not isinstance(self._schedule.settings.goal, Question):
+                self._judge_without_repeat(baseline, runs, rows, surprise)
         elif not again.any():
             return Batch.of(point, 0, REPEAT)
         return None
