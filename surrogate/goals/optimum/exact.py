@@ -62,13 +62,14 @@ class ExactSearch(DesignSearch):
 
     def next_run(self, pending: Matrix, remaining: int) -> Vector | None:
         turn, standing = len(self.evidence.taken) + len(pending), self.standing
-        down = self._step(pending) if len(pending) else self._first_step
+        first = self._first_step
         # A large constant in the objective makes the first descent no less worth finishing.
         settled = _SETTLED * self.aim * min(1, standing.spread[0] / standing.benchmark.size[0])
-        if down and down.gain > (_POLISHED if turn % 4 == 3 else settled):
+        descending = first and first.gain > (_POLISHED if turn % 4 == 3 else settled)
+        if descending and (down := self._step(pending) if len(pending) else first):
             return down.design
         step = self._poll(pending) or (self._step_in_another_valley(pending) if turn % 4 else None)
-        step = step or (self._leap(pending) if len(pending) else self._first_leap) or down
+        step = step or (self._leap(pending) if len(pending) else self._first_leap)
         return step.design if step else None
 
     def check(self, pending: Matrix, turn: int) -> Vector | None:
@@ -92,7 +93,11 @@ class ExactSearch(DesignSearch):
 
     def _step(self, pending: Matrix) -> Step | None:
         centre = self.evidence.x[self.standing.order[0]]
-        return self._near.after(pending).step_near(centre, self._radius(centre), self.rng(pending))
+        prospect, radius = self._near, self._radius(centre)
+        if len(pending):  # the greedy step is under way, so this one hedges it
+            prospect = replace(prospect.after(pending), boldness=1.0)
+            radius *= 1 + len(pending) % 2
+        return prospect.step_near(centre, radius, self.rng(pending))
 
     def _poll(self, pending: Matrix) -> Step | None:
         """A step along an input, while the runs near the best leave the slope that way unknown.
