@@ -97,9 +97,7 @@ def compare(problems: list[KnownOptimum]) -> None:
         stops, false = stops + stopped.sum(), false + wrong.sum()
         row = problem.name, len(problem.ranges), listed(first), listed(peer), listed(spent)
         print("|", " | ".join(map(str, row)), "|", flush=True)
-    print(
-        f"COBYQA needs {stats.gmean(ratios):.2f} times the runs. {false} of {stops} stops are false."
-    )
+    print(f"COBYQA needs {stats.gmean(ratios):.2f} times the runs. False: {false} of {stops}.")
 
 
 def held_out() -> None:

@@ -83,7 +83,7 @@ def _parts(microhenries, nanofarads, u):
 
 def _specification(microhenries, nanofarads, passed, stopped):
     """From the decibels at 1 and 5 MHz, where a matched load gets -6."""
-    return microhenries + 6 * nanofarads, passed + 6.6, -31 - stopped
+    return microhenries + 6 * nanofarads, passed + 6.8, -31 - stopped
 
 
 def low_pass(microhenries, nanofarads, *u):

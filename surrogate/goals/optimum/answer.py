@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_SHOWN = 20  # inputs, constraints or designs in a summary
+_LONGEST_NAME = 24  # of an objective, on a progress line or an axis
 _SETTLED = 1e-3  # with no tolerance, an error below which more runs are not advised
 
 
@@ -85,7 +86,8 @@ class BestDesign(Answer):
     def headline(self) -> Headline | None:
         if self.point is None or self.front_points:
             return None
-        return Headline(self.objectives[0], self.value, self.low, self.high)
+        name = self.objectives[0] if len(self.objectives[0]) <= _LONGEST_NAME else "objective"
+        return Headline(name, self.value, self.low, self.high)
 
     def rows(self) -> list[tuple[str, str]]:
         if self.point is None:
@@ -107,20 +109,13 @@ class BestDesign(Answer):
                 ("Middle", _in_words(self.point)),
             ]
         else:
-            _, low, high = Estimate(self.value, self.low, self.high).rounded()
-            which, value = (
-                "least" if self.sign > 0 else "greatest",
-                f"{self.value:.{4 + 3 * (self.run is not None)}g}",
-            )
-            words = f"The {which} {self.objectives[0]} found is {value}."
-            rows = [
-                ("Answer", f"{words} The optimum is likely between {low} and {high}."),
-                ("Design", _in_words(self.point)),
-            ]
+            rows = [("Answer", self._in_a_sentence()), ("Design", _in_words(self.point))]
         states = sorted(self.constraints, key=lambda state: state.met)
         if lines := [*map(str, states[:MOST_SHOWN]), *["and others"] * (len(states) > MOST_SHOWN)]:
             rows.append(("Limits", "\n".join(lines)))
-        return [*rows, ("Backing", self._backing())]
+        doubt = "Where runs crash, the answer goes by the models' extrapolation."
+        cautions = [("Caution", doubt)] * (self.run is None and self.crashes > 0)
+        return [*rows, ("Backing", self._backing()), *cautions]
 
     def as_dict(self) -> dict[str, Any]:
         names = ("objectives", "point", "value", "low", "high", "error", "nearest", "run", "checks")
@@ -146,6 +141,14 @@ class BestDesign(Answer):
             dict(zip(self.objectives, values, strict=True)) | point
             for point, values in zip(self.front_points, self.front_values.tolist(), strict=True)
         ]
+
+    def _in_a_sentence(self) -> str:
+        which, digits = "least" if self.sign > 0 else "greatest", 4 if self.run is None else 7
+        found = f"The {which} {self.objectives[0]} found is {self.value:.{digits}g}."
+        if self.high - self.low <= 1e-6 * abs(self.value):
+            return f"{found} That is likely the optimum."
+        _, low, high = Estimate(self.value, self.low, self.high).rounded()
+        return f"{found} The optimum is likely between {low} and {high}."
 
     def _backing(self) -> str:
         words = f"It is run {self.run}, one of {self.runs:,} real runs."

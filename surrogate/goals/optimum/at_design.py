@@ -29,7 +29,7 @@ class OutputsAtDesign(JointOutputs):
 
     @cached_property
     def size(self) -> int:
-        return sum(len(output.offset) for output in self.models.outputs.values())
+        return self.models.size
 
     def means(self, x: Matrix) -> Matrix:
         return np.zeros((self.sources, len(x)))

@@ -59,29 +59,23 @@ class EstimatedSearch(DesignSearch):
         if not (self.checks and self.evidence.problem.limits):
             return self.gain
         hopeful, standing = self._settled[0].hopeful(), self.standing
-        ends = Descent(hopeful, standing.benchmark, self.evidence.box.whole, 0, 0).end(
-            standing.designs[0]
-        )
-        return self.gain + float(
-            standing.benchmark.gain(hopeful.outlook(ends).losses()).max(initial=0)
-        )
+        descent = Descent(hopeful, standing.benchmark, self.evidence.box.whole, 0, 0)
+        losses = hopeful.outlook(descent.end(standing.designs[0])).losses()
+        return self.gain + float(standing.benchmark.gain(losses).max(initial=0))
 
     def next_run(self, pending: Matrix, remaining: int) -> Vector:
         if remaining <= CHECKS < len(self.evidence.x) // 3:
             return self.check(pending, CHECKS - remaining)
-        return self._run_for(
-            (self._step(pending) if len(pending) else self._first_step).design, pending
-        )
+        step = self._step(pending) if len(pending) else self._first_step
+        return self._run_for(step.design, pending)
 
     def check(self, pending: Matrix, turn: int) -> Vector:
-        standing = self._unchecked
-        best = standing.best if len(standing.best) else standing.order
-        design = standing.designs[best[turn * (len(best) - 1) // (CHECKS - 1) * self._several]]
+        """All at one design, though the models move in between, or else spread along the front."""
         if turn and not self._several:
-            design = self.evidence.box.designs(
-                self.evidence.runs.points if not len(pending) else pending
-            )[-1]
-        return self._run_for(design, pending)
+            latest = pending if len(pending) else self.evidence.runs.points
+            return self._run_for(self.evidence.box.designs(latest)[-1], pending)
+        good = self._unchecked.leaders
+        return self._run_for(good[turn * (len(good) - 1) // (CHECKS - 1)], pending)
 
     def _run_for(self, design: Vector, pending: Matrix) -> Vector:
         landscape = self._settled[0].at(design).conditioned(pending)
@@ -93,7 +87,7 @@ class EstimatedSearch(DesignSearch):
 
     def _step(self, pending: Matrix) -> Step:
         standing = self._unchecked
-        good = standing.designs[standing.best if len(standing.best) else standing.order[:3]]
+        good = standing.leaders
         prospect = Prospect(self._settled[0], standing.benchmark, pending[:0]).after(pending)
         step = prospect.step_anywhere(good, self.rng(pending), None if self._several else good[0])
         assert step is not None  # any design may be run again
@@ -122,20 +116,21 @@ class EstimatedSearch(DesignSearch):
         designs = np.vstack([self._tried[: landscape.candidates // 2], drawn])
         standing, sampled_at = _judged(landscape, designs), self._tried[0]
         best = designs[standing.order[0]]
-        for _ in range(_MOST_MOVES):
+        for left in reversed(range(_MOST_MOVES)):
             ends = Descent(landscape, standing.benchmark, box.whole, -_WARY, 1.01 * REACH).end(best)
             options = _judged(landscape, np.vstack([ends, best]))
-            best = options.designs[standing.merit_of(options.losses, options.excesses).argmin()]
-            moved = landscape.at(best)
-            if moved is landscape or box.distances(best[None], sampled_at)[0] < _MOVED:
+            merit = standing.merit_of(options.losses, options.excesses)
+            best = options.designs[np.lexsort([merit, ~options.feasible])[0]]
+            if not left or box.chosen.all() or box.distances(best[None], sampled_at)[0] < _MOVED:
                 break
-            landscape, sampled_at = moved, best
+            landscape, sampled_at = landscape.at(best), best
         return landscape, best[None]
 
     @cached_property
     def _unchecked(self) -> Standing:
         landscape, best = self._settled
-        standing = _judged(landscape, np.vstack([best, self._tried[: landscape.candidates]]))
+        count = landscape.candidates * (4 if self._several else 1)
+        standing = _judged(landscape, np.vstack([best, self._tried[:count]]))
         if not self._several:
             return replace(standing, eligible=np.arange(len(standing.designs)) == 0)
         rows = standing.best  # each is judged again, with the statistics sampled there

@@ -190,7 +190,5 @@ class FrontSearch(ExactSearch):
         return step.design if step else None
 
     def _leap(self, pending: Matrix) -> Step | None:
-        standing = self.standing
-        good = standing.designs[standing.best if len(standing.best) else standing.order[:3]]
         prospect = replace(self._wide, boldness=1.0).after(pending)
-        return prospect.step_anywhere(good, self.rng(pending))
+        return prospect.step_anywhere(self.standing.leaders, self.rng(pending))

@@ -1,15 +1,18 @@
 """From a search to its answer."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from surrogate.analysis.estimate import REACH
 from surrogate.arrays import Matrix, Vector
-from surrogate.formulas import Values
+from surrogate.formulas import Formula, Values
 from surrogate.goals.optimum.answer import BestDesign, ConstraintState
 from surrogate.goals.optimum.estimated import EstimatedSearch
 from surrogate.goals.optimum.evidence import Evidence
+from surrogate.goals.optimum.models import reaches
+from surrogate.goals.optimum.problem import Requirement
 from surrogate.goals.optimum.search import DesignSearch
 
 
@@ -24,11 +27,9 @@ def best_design(search: DesignSearch) -> BestDesign:
     # As losses: the optimum is no worse than this design, and may be better by the gain.
     loss, down, up = np.array([_ranged(problem.sign * f(values)) for f in problem.objectives]).T
     ends = [loss - np.maximum(down, search.reach * standing.benchmark.size), loss + up]
-    numbers = problem.sign * np.array([loss, *(ends if problem.sign > 0 else ends[::-1])])
-    value, low, high = (
-        tuple(each) if several else each[0]
-        for each in (numbers if len(rows) else numbers * np.nan).tolist()
-    )
+    signed = problem.sign * np.array([loss, *(ends if problem.sign > 0 else ends[::-1])])
+    numbers = (signed if len(rows) else signed * np.nan).tolist()
+    value, low, high = (tuple(each) if several else each[0] for each in numbers)
 
     design = _named(evidence, standing.designs[row])
     return BestDesign(
@@ -45,7 +46,7 @@ def best_design(search: DesignSearch) -> BestDesign:
         runs=len(evidence.x),
         checks=checks,
         crashes=len(evidence.crashed),
-        constraints=_constraints(evidence, values, standing.excesses[row]),
+        constraints=tuple(_constraints(evidence, values, standing.excesses[row])),
         at_limits=_at_limits(evidence, standing.designs[row]),
         front_points=tuple(_named(evidence, standing.designs[each]) for each in rows) * several,
         front_values=problem.sign * standing.expected[rows[: len(rows) * several]],
@@ -55,42 +56,28 @@ def best_design(search: DesignSearch) -> BestDesign:
 
 def _ranged(draws: Matrix) -> tuple[float, float, float]:
     """A number at one design, and how far its 90% interval reaches below and above it."""
-    moves = (draws[0, 1:] - draws[0, 0]).reshape(2, -1)
-    below, above = np.minimum(moves.min(axis=0), 0), np.maximum(moves.max(axis=0), 0)
-    return (
-        float(draws[0, 0]),
-        REACH * float(np.linalg.norm(below)),
-        REACH * float(np.linalg.norm(above)),
-    )
+    down, up = reaches(draws[0])
+    return float(draws[0, 0]), REACH * float(down), REACH * float(up)
 
 
-def _constraints(
-    evidence: Evidence, values: Values, excesses: Vector
-) -> tuple[ConstraintState, ...]:
-    """One for each that the user wrote, with the value of its left side if it is one comparison."""
-    requirements, states = evidence.sized.requirements, []
+def _constraints(evidence: Evidence, values: Values, excesses: Vector) -> Iterator[ConstraintState]:
+    """One for each that the user wrote."""
+    requirements = evidence.sized.requirements
     for text in dict.fromkeys(each.condition.text for each in requirements):
         own = [i for i, each in enumerate(requirements) if each.condition.text == text]
-        sides = [
-            side for i in own for side in requirements[i].sides[:2] if side.names or side.statistics
-        ]
-        single = len(own) == 1 or len({(s.names, s.tree.start) for s in sides}) == 1
-        value, down, up = (
-            _ranged(sides[0](values))
-            if sides and single and not _has_labels(evidence, sides[0].names)
-            else (np.nan, 0, 0)
-        )
-        states.append(
-            ConstraintState(text, bool(excesses[own].max() <= 0), value, value - down, value + up)
-        )
-    return tuple(states)
+        subject = _subject(evidence, [requirements[i] for i in own])
+        value, down, up = _ranged(subject(values)) if subject else (np.nan, 0, 0)
+        yield ConstraintState(text, bool(excesses[own].max() <= 0), value, value - down, value + up)
 
 
-def _has_labels(evidence: Evidence, names: tuple[str, ...]) -> bool:
+def _subject(evidence: Evidence, parts: list[Requirement]) -> Formula | None:
+    """The number that a constraint is about: y in "y < a" or in "1 < y < 2". Never a label."""
+    sides = [side for part in parts for side in part.sides if side.names or side.statistics]
+    if not sides or (len(parts) > 1 and len({side.tree.start for side in sides}) > 1):
+        return None
     inputs = evidence.box.inputs
-    return any(
-        inputs.categorical[inputs.slices[name]].any() for name in names if name in inputs.slices
-    )
+    labelled = {name for name, where in inputs.slices.items() if inputs.categorical[where].any()}
+    return sides[0] if labelled.isdisjoint(sides[0].names) else None
 
 
 def _named(evidence: Evidence, design: Vector) -> dict[str, Any]:

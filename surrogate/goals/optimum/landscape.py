@@ -11,8 +11,8 @@ from scipy.special import erfcx, log_ndtr, ndtr
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.contracts.posterior import Posterior
 from surrogate.formulas import Values
-from surrogate.goals.optimum.models import LocalOutputs
-from surrogate.goals.optimum.problem import DesignProblem, greatest
+from surrogate.goals.optimum.models import LocalOutputs, reaches
+from surrogate.goals.optimum.problem import DesignProblem, Terms, greatest
 
 if TYPE_CHECKING:
     from surrogate.goals.optimum.standing import Standing
@@ -105,6 +105,7 @@ class Landscape:
 
     #: The designs worth trying at random in a search of the whole box.
     candidates: ClassVar[int] = 512
+    points_a_design: ClassVar[int] = 1
 
     def values(self, designs: Matrix) -> Values:
         """For the formulas, with the draws of `LocalOutputs.perturbed`."""
@@ -130,18 +131,15 @@ class Landscape:
         return replace(self, models=self.models.conditioned(pending))
 
     def outlook(self, designs: Matrix) -> Outlook:
-        sources, count = self.models.sources, len(designs)
-        terms = self.problem.terms(self.values(designs), count, 1 + 2 * sources)
-        mean, owner, slack = terms.rows[..., 0], terms.owner, terms.slack
-        moves = (terms.rows[..., 1:] - mean[..., None]).reshape(len(mean), count, 2, sources)
-        down = np.sqrt(np.sum(np.minimum(moves.min(axis=2), 0) ** 2, axis=2))
-        up = np.sqrt(np.sum(np.maximum(moves.max(axis=2), 0) ** 2, axis=2))
-        if self.crash_margin is not None:
-            margin, doubt = (
-                self.crash_margin.mean(designs),
-                np.sqrt(self.crash_margin.variance(designs)),
-            )
-            mean = np.vstack([mean, margin])
+        rows = self.models.rows_at_once(1 + 2 * self.models.sources) // self.points_a_design + 1
+        blocks = [self._terms(designs[at : at + rows]) for at in range(0, len(designs), rows)]
+        draws, owner, slack = np.hstack([b.rows for b in blocks]), blocks[0].owner, blocks[0].slack
+        mean, (down, up) = draws[..., 0], reaches(draws)
+        if (crash := self.crash_margin) is not None:
+            mean, doubt = np.vstack([mean, crash.mean(designs)]), np.sqrt(crash.variance(designs))
             down, up = np.vstack([down, doubt * _BEYOND]), np.vstack([up, doubt])
             owner, slack = np.append(owner, owner[-1] + 1), np.append(slack, 0)
         return Outlook(mean, down, up, owner, slack, len(self.problem.objectives))
+
+    def _terms(self, designs: Matrix) -> Terms:
+        return self.problem.terms(self.values(designs), len(designs), 1 + 2 * self.models.sources)

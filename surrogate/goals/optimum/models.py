@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from surrogate.analysis.response import BLOCK_ENTRIES
 from surrogate.arrays import Array, Matrix, Vector
 from surrogate.emulator.constant import varies
 from surrogate.emulator.joint import Named, input_values
@@ -114,6 +115,14 @@ class LocalOutputs:
     def sources(self) -> int:
         return sum(len(output.errors) for output in self.outputs.values())
 
+    @cached_property
+    def size(self) -> int:
+        """How many numbers one draw at one point has."""
+        return sum(len(output.offset) for output in self.outputs.values())
+
+    def rows_at_once(self, draws: int) -> int:
+        return 1 + BLOCK_ENTRIES // (draws * max(self.size, 1))
+
     def only(self, names: Collection[str]) -> LocalOutputs:
         return replace(self, outputs={n: each for n, each in self.outputs.items() if n in names})
 
@@ -151,3 +160,10 @@ class LocalOutputs:
             for name, each in self.outputs.items()
         }
         return replace(self, outputs=outputs)
+
+
+def reaches(draws: Array) -> tuple[Array, Array]:
+    """How far one standard error takes a formula of `LocalOutputs.perturbed` down, and up."""
+    moves = (draws[..., 1:] - draws[..., :1]).reshape(*draws.shape[:-1], 2, draws.shape[-1] // 2)
+    down, up = np.minimum(moves.min(axis=-2), 0), np.maximum(moves.max(axis=-2), 0)
+    return np.linalg.norm(down, axis=-1), np.linalg.norm(up, axis=-1)

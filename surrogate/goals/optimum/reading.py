@@ -1,5 +1,6 @@
 """From a goal's settings to its box and its problem, with every refusal."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -13,6 +14,7 @@ from surrogate.goals.optimum.problem import DesignProblem, requirements_of
 from surrogate.inputs import Inputs
 
 MOST_INPUTS = 200  # a step then takes seconds, and an optimum thousands of runs
+MOST_VALUES = 200_000  # in the outputs that are named, all of which each step predicts
 
 
 @lru_cache(maxsize=4)
@@ -60,6 +62,10 @@ def read_problem(
                 "choose. A noisy output already stands for its mean."
             )
         statistic.of.refuse_equalities(of=outputs or ())
+    size = sum(math.prod(shape) for name, shape in (outputs or {}).items() if name in problem.names)
+    most = MOST_VALUES if box.chosen.all() else MOST_VALUES // 10
+    way_out = "Let the simulator also return the few numbers that the goal is about."
+    check_limit("The goal", size, most, "values in its outputs", way_out)
     for formula in numbers:
         if not formula.names and not formula.statistics:
             raise InputError(f"The objective {quoted(formula.text)} names no input or output.")

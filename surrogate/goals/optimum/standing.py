@@ -45,6 +45,11 @@ class Standing:
         """The eligible first, by their merit."""
         return np.lexsort([self.merit, ~self.eligible])
 
+    @property
+    def leaders(self) -> Matrix:
+        """The best designs or, if none is feasible, those of most merit."""
+        return self.designs[self.best if len(self.best) else self.order[:3]]
+
     @cached_property
     def nearest(self) -> int:
         """The design that is nearest to being feasible."""

@@ -41,9 +41,10 @@ class UncertainLandscape(Landscape):
     design: Vector
     measured: dict[object, Estimate] = field(default_factory=dict)
     allowance: float = _SAMPLING
-    before: UncertainLandscape | None = None  # the same but for pending runs, with its samples
+    before: UncertainLandscape | None = None  # the landscape whose samples this one shares
 
     candidates: ClassVar[int] = 32
+    points_a_design: ClassVar[int] = _FEW
 
     @classmethod
     def of(cls, plain: Landscape, runs: Runs, design: Vector) -> UncertainLandscape:
@@ -68,7 +69,8 @@ class UncertainLandscape(Landscape):
 
     def values(self, designs: Matrix) -> Values:
         sampled = self.before or self
-        values = self._moments(designs, self._plain[_FEW])
+        named = self._named(designs, self._plain[_FEW], self._averaged)
+        values = self._moments(named, len(designs), _FEW)
         values = {key: value + sampled._corrections[key] for key, value in values.items()}
         for statistic, (edge, side) in sampled._tails.items():
             named = self._named(designs, edge.u, statistic.of.names)
@@ -105,10 +107,8 @@ class UncertainLandscape(Landscape):
             process, z, at = output.process, output.chart(x), output.chart(options)
             explained = np.sum(process.covariance(z, at) ** 2, axis=0) / process.at(z)[1].sum()
             worth += explained / (process.at(at)[1] + process.kernel.nugget(at))
-        if self.crash_margin is not None:
-            worth *= ndtr(
-                -self.crash_margin.mean(options) / np.sqrt(self.crash_margin.variance(options))
-            )
+        if (crash := self.crash_margin) is not None:
+            worth *= ndtr(-crash.mean(options) / np.sqrt(crash.variance(options)))
         return np.asarray(options[worth.argmax()])
 
     @cached_property
@@ -129,23 +129,36 @@ class UncertainLandscape(Landscape):
     def _named(self, designs: Matrix, u: Matrix, names: tuple[str, ...]) -> Named:
         return self.models.perturbed(self._points(designs, u), names)
 
-    def _moments(self, designs: Matrix, u: Matrix) -> dict[object, Array]:
+    @cached_property
+    def _bare(self) -> tuple[str, ...]:
+        return tuple({name: 0 for formula in self.problem.formulas for name in formula.names})
+
+    @cached_property
+    def _of_moments(self) -> list[Statistic]:
+        return [each for each in self.problem.statistics if each.kind in ("mean", "std")]
+
+    @cached_property
+    def _averaged(self) -> tuple[str, ...]:
+        return (*self._bare, *(name for each in self._of_moments for name in each.of.names))
+
+    def _moments(self, named: Named, designs: int, points: int) -> dict[object, Array]:
         """Means and standard deviations, with the means that bare names stand for."""
-        wanted = [each for each in self.problem.statistics if each.kind in ("mean", "std")]
-        bare = {name for formula in self.problem.formulas for name in formula.names}
-        named = self._named(designs, u, (*bare, *(n for each in wanted for n in each.of.names)))
         found: dict[object, Array] = {
-            name: _by_design(named[name], len(designs), len(u)).mean(axis=0) for name in bare
+            name: _by_design(named[name], designs, points).mean(axis=0) for name in self._bare
         }
-        for each in wanted:
-            sample = _by_design(each.of(named), len(designs), len(u))
+        for each in self._of_moments:
+            sample = _by_design(each.of(named), designs, points)
             found[each.key] = sample.mean(axis=0) if each.kind == "mean" else sample.std(axis=0)
         return found
 
     @cached_property
     def _corrections(self) -> dict[object, Array]:
-        few, many = (self._moments(self.design[None], u) for u in self._plain.values())
-        return {key: (many[key] - few[key])[..., :1] for key in few}
+        models, design = self.models.only(self._averaged), self.design[None]
+        few, many = (
+            self._moments(models.named(self._points(design, u)), 1, count)
+            for count, u in self._plain.items()
+        )
+        return {key: many[key] - few[key] for key in few}
 
     @cached_property
     def _tails(self) -> dict[Statistic, tuple[TailEdge, float]]:
@@ -161,20 +174,16 @@ class UncertainLandscape(Landscape):
     def _tail(self, statistic: Statistic, share: float | None) -> tuple[TailEdge, float]:
         models = self.models.only(statistic.of.names)
 
-        def level(u: Matrix) -> Vector:
+        def block(u: Matrix) -> Vector:
             values = self._level(statistic, models.named(self._points(self.design[None], u)))
             return np.broadcast_to(values[:, 0], len(u))
 
-        u = self._plain[_FEW]
-        side = -1.0 if (np.mean(level(u) > 0) if share is None else share) > 0.5 else 1.0
-        rows, rarer = (
-            1 + 2**20 // OutputsAtDesign.at(models, self.design).size if models.outputs else 2**20,
-            share and min(share, 1 - share),
-        )
-        edge = TailEdge.of(
-            lambda u: side * in_blocks(level, u, rows), u.shape[1], rarer, np.random.default_rng(0)
-        )
-        return edge, side
+        def level(u: Matrix) -> Vector:
+            return side * in_blocks(block, u, models.rows_at_once(1))
+
+        plain, rng = self._plain[_FEW], np.random.default_rng(0)
+        side = -1.0 if (np.mean(block(plain) > 0) if share is None else share) > 0.5 else 1.0
+        return TailEdge.of(level, plain.shape[1], share and min(share, 1 - share), rng), side
 
     def _level(self, statistic: Statistic, named: Named) -> Array:
         """The number of a quantile, or the margin of an event."""
@@ -193,12 +202,9 @@ class UncertainLandscape(Landscape):
     def _scores_of(self, probability: Estimate) -> Matrix:
         """Laid out as the draws of `values` are, with all its doubt given to the first source."""
         ends = np.clip([probability, probability.high, probability.low], 1e-12, 1 - 1e-12)
-        middle, *others = ndtri(ends)
-        scores = np.full((1, 1 + 2 * self.models.sources), middle)
-        scores[0, 1 :: self.models.sources or 1] += (np.array(others) - middle)[
-            : 2 * self.models.sources
-        ] / REACH
-        return scores
+        middle, high, low = ndtri(ends)
+        first = (np.arange(self.models.sources) == 0) / REACH
+        return np.hstack([0, (high - middle) * first, (low - middle) * first])[None] + float(middle)
 
 
 def _by_design(values: Array, designs: int, points: int) -> Array:
