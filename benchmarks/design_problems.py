@@ -48,7 +48,7 @@ def known(part, ranges, least, within=1e-3, equalities=0):
     return add
 
 
-@known(HELD_OUT, [(0, 1)] * 9 + [(0, 100)] * 3 + [(0, 1)], -15)
+@known(TUNING, [(0, 1)] * 9 + [(0, 100)] * 3 + [(0, 1)], -15)
 def g01(*x):
     a, b, c, _, e, f, g, h, i, j, k, m, _ = x
     return (

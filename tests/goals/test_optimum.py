@@ -209,7 +209,18 @@ def test_a_faulty_goal_is_refused_before_any_run(settings, words):
 def test_the_calculix_arm_is_as_light_as_beam_theory_allows():
     for path in (Path(__file__).parents[2] / "examples").glob("light-arm.*"):
         shutil.copy(path, ".")
-    built = CliRunner().invoke(main, ["build", "light-arm.toml", "--executor", "inline", "--json"])
+    built = CliRunner().invoke(
+        main,
+        [
+            "build",
+            "light-arm.toml",
+            "--executor",
+            "inline",
+            "--model",
+            "gaussian-process",
+            "--json",
+        ],
+    )
     answer = json.loads(built.stdout)["answer"]
     x = np.linspace(0, 0.6, 100)
     depth = np.interp(x, [0, 0.3, 0.6], list(answer["point"].values()))

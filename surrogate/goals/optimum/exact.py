@@ -20,6 +20,7 @@ from surrogate.goals.optimum.landscape import Benchmark
 from surrogate.goals.optimum.search import DesignSearch
 from surrogate.goals.optimum.standing import Standing
 from surrogate.goals.optimum.steps import PLAUSIBLE, Prospect, Step
+from surrogate.numerics.groups import new_rows
 
 _SHRINK = 0.48  # the trust region against the runs around its centre, so that failures narrow it
 _LEAST_RADIUS = 0.01
@@ -52,7 +53,7 @@ class ExactSearch(DesignSearch):
     @cached_property
     def gain(self) -> float:
         """The models say what is left nearby. What lies elsewhere, they and the history share."""
-        near = self._first_step.gain if self._first_step else 0.0
+        near = max(step.gain if step else 0.0 for step in (self._first_step, self._towards_crash))
         patience = _PATIENCE + _PATIENCE_AN_INPUT * self.evidence.box.dimension
         lately = self.standing.gain_since(len(self.evidence.x) - patience)
         if near > self.aim or lately <= near or self._poll(self.evidence.x[:0]):
@@ -68,6 +69,8 @@ class ExactSearch(DesignSearch):
         descending = first and first.gain > (_POLISHED if turn % 4 == 3 else settled)
         if descending and (down := self._step(pending) if len(pending) else first):
             return down.design
+        if not len(pending) and (halfway := self._towards_crash) and halfway.gain > settled:
+            return halfway.design
         step = self._poll(pending) or (self._step_in_another_valley(pending) if turn % 4 else None)
         step = step or (self._leap(pending) if len(pending) else self._first_leap)
         return step.design if step else None
@@ -91,20 +94,42 @@ class ExactSearch(DesignSearch):
     def _first_leap(self) -> Step | None:
         return self._leap(self.evidence.x[:0])
 
+    @property
+    def _centre(self) -> Vector:
+        return np.asarray(self.evidence.x[self.standing.order[0]])
+
     def _step(self, pending: Matrix) -> Step | None:
-        centre = self.evidence.x[self.standing.order[0]]
+        centre = self._centre
         prospect, radius = self._near, self._radius(centre)
         if len(pending):  # the greedy step is under way, so this one hedges it
             prospect = replace(prospect.after(pending), boldness=1.0)
             radius *= 1 + len(pending) % 2
         return prospect.step_near(centre, radius, self.rng(pending))
 
+    @cached_property
+    def _towards_crash(self) -> Step | None:
+        """Half way to a crash beside the best run: the edge may be anywhere between the two."""
+        box, centre, crashed = self.evidence.box, self._centre, self.evidence.crashed
+        distances = box.distances(crashed, centre)
+        if distances.min(initial=np.inf) > _POLL:
+            return None
+        nearest = crashed[[distances.argmin()]]
+        outlook, halfway = (
+            self._near.landscape.outlook(nearest),
+            box.snapped((nearest + centre) / 2),
+        )
+        gain = self.standing.benchmark.gain(outlook.losses())[0]
+        useful = gain > 0 and self.standing.violation(outlook.excesses())[0] == 0
+        if useful and new_rows(halfway, self.evidence.taken)[0]:
+            return Step(halfway[0], float(np.log(gain / PLAUSIBLE)))
+        return None
+
     def _poll(self, pending: Matrix) -> Step | None:
         """A step along an input, while the runs near the best leave the slope that way unknown.
 
         Descents gather on a bound or a line, and a model of those may be sure of a false optimum.
         """
-        box, centre = self.evidence.box, self.evidence.x[self.standing.order[0]]
+        box, centre = self.evidence.box, self._centre
         free, taken = box.numeric & ~box.inputs.discrete, np.vstack([self.evidence.taken, pending])
         origin, axes = box.unit(centre[None]), _POLL * np.eye(len(free))[free]
         probes = box.snapped(box.points(origin + np.vstack([axes, -axes])))
@@ -118,7 +143,11 @@ class ExactSearch(DesignSearch):
     def _leap(self, pending: Matrix) -> Step | None:
         order = self.standing.order
         good = self.evidence.x[order[: 1 + len(order) // 4]]
-        return self._wide.after(pending).step_anywhere(good, self.rng(pending))
+        prospect, rng = self._wide.after(pending), self.rng(pending)
+        steps = [prospect.step_anywhere(good, rng)]
+        if steps[0] and steps[0].gain < self.aim:
+            steps.append(prospect.step_from_afar(rng))
+        return max(filter(None, steps), key=lambda step: step.log_improvement, default=None)
 
     def _step_in_another_valley(self, pending: Matrix) -> Step | None:
         standing, box, rng = self.standing, self.evidence.box, self.rng(pending)
@@ -160,7 +189,7 @@ class ExactSearch(DesignSearch):
 
     @cached_property
     def _near(self) -> Prospect:
-        landscape = self.evidence.near(self.evidence.x[self.standing.order[0]])
+        landscape = self.evidence.near(self._centre)
         return Prospect(landscape, self.standing.benchmark, self.evidence.taken, _GREEDY)
 
     @cached_property

@@ -16,6 +16,7 @@ PLAUSIBLE = 4.0
 #: The hope and the caution of each `Descent`, in standard errors. Between them they come near the
 #: greatest expected improvement, which is too steep beside a constraint to be climbed directly.
 _ATTITUDES = ((-0.5, 1.2), (0.6, 0.3))
+_MOST_STARTS = 12
 _FARTHER = 3.0  # times the trust region, where the wary descent may go
 
 
@@ -82,6 +83,13 @@ class Prospect:
         return self.step(
             [box.whole] * 2, np.vstack([box.spread(box.whole, half, rng), around]), start
         )
+
+    def step_from_afar(self, rng: Generator) -> Step | None:
+        """By many descents, since the models themselves may have many local optima."""
+        box = self.landscape.models.box
+        descent = Descent(self.landscape, self.benchmark, box.whole, *_ATTITUDES[1])
+        starts = box.spread(box.whole, min(box.dimension, _MOST_STARTS), rng)
+        return self.best_of(np.vstack([descent.end(start) for start in starts]))
 
     def after(self, pending: Matrix) -> Prospect:
         """As if the pending runs had come out as predicted: the kriging believer."""

@@ -204,7 +204,9 @@ class UncertainLandscape(Landscape):
         ends = np.clip([probability, probability.high, probability.low], 1e-12, 1 - 1e-12)
         middle, high, low = ndtri(ends)
         first = (np.arange(self.models.sources) == 0) / REACH
-        return np.hstack([0, (high - middle) * first, (low - middle) * first])[None] + float(middle)
+        return np.array(
+            [[middle, *middle + np.outer([high - middle, low - middle], first).ravel()]]
+        )
 
 
 def _by_design(values: Array, designs: int, points: int) -> Array:
