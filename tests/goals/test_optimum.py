@@ -95,7 +95,7 @@ def test_an_optimum_on_the_edge_of_the_crashes_is_reached_from_the_side_that_wor
 
     result = build(fragile, sg.Minimize("y"), budget=24)
     assert result.answer.value == pytest.approx(1.02, rel=0.005)
-    assert result.answer.crashes and result.answer.low < 1.02
+    assert result.answer.crashes and result.answer.low < result.answer.value
 
 
 def test_under_noise_the_answer_is_not_the_luckiest_run():
