@@ -17,8 +17,7 @@ from benchmarks.reliable_designs import RELIABLE, ReliableDesign
 
 SEEDS = (0, 1)
 BUDGET = 100  # a search that is still wrong here counts as twice this
-#: The search has its own models, so a quick surrogate changes no run.
-QUICK = {"model": "gaussian-process", "replicates": 1, "store": False}
+EXACT = {"replicates": 1, "store": False}
 
 
 def named(values, letter: str) -> dict:
@@ -34,7 +33,7 @@ def study_of(problem: KnownOptimum, **settings) -> sg.Study:
 
 def ours(problem: KnownOptimum, seed: int, batch: int = 1, to_the_end: bool = False):
     """The runs made when one is first right, those made in all, and whether it stopped falsely."""
-    study, runs, first = study_of(problem, seed=seed, tolerance=problem.within, **QUICK), 0, None
+    study, runs, first = study_of(problem, seed=seed, tolerance=problem.within, **EXACT), 0, None
     while (to_the_end or not first) and (requests := study.ask(batch)):
         runs += len(requests)
         for request in requests:
@@ -170,7 +169,7 @@ def reliable(problem: ReliableDesign, seed: int) -> tuple[float, ...]:
 
     goal = sg.Minimize("y0", limits, over=list(chosen))
     result = sg.build(
-        simulator, inputs, goal=goal, budget=BUDGET, tolerance=0.01, seed=seed, **QUIET | QUICK
+        simulator, inputs, goal=goal, budget=BUDGET, tolerance=0.01, seed=seed, **QUIET | EXACT
     )
     design = list(result.answer.point.values())
     dearer = 100 * (problem.cost(design) / problem.least - 1)

@@ -23,11 +23,8 @@ def disc(a, b):
 
 
 def build(simulator, goal, inputs=SQUARE, **settings):
-    """The search has its own models, so the surrogate may be the quickest."""
     defaults = {"executor": "inline", "store": False, "progress": False, "budget": 40}
-    return sg.build(
-        simulator, inputs, goal=goal, **defaults | {"model": "gaussian-process"} | settings
-    )
+    return sg.build(simulator, inputs, goal=goal, **defaults | settings)
 
 
 def test_the_answer_is_a_real_run_on_the_constraint_that_binds():
@@ -161,9 +158,7 @@ def test_statistics_range_over_the_inputs_that_are_not_chosen(objective, limit, 
 
 
 def test_ask_and_tell_in_batches_never_hands_out_a_design_twice():
-    study = sg.Study(
-        SQUARE, budget=24, goal=ON_THE_DISC, model="gaussian-process", replicates=1, store=False
-    )
+    study = sg.Study(SQUARE, budget=24, goal=ON_THE_DISC, replicates=1, store=False)
     while requests := study.ask(4) + study.ask(4):
         for request in requests[::-1]:
             study.tell(request, disc(**request.values))
@@ -209,18 +204,7 @@ def test_a_faulty_goal_is_refused_before_any_run(settings, words):
 def test_the_calculix_arm_is_as_light_as_beam_theory_allows():
     for path in (Path(__file__).parents[2] / "examples").glob("light-arm.*"):
         shutil.copy(path, ".")
-    built = CliRunner().invoke(
-        main,
-        [
-            "build",
-            "light-arm.toml",
-            "--executor",
-            "inline",
-            "--model",
-            "gaussian-process",
-            "--json",
-        ],
-    )
+    built = CliRunner().invoke(main, ["build", "light-arm.toml", "--executor", "inline", "--json"])
     answer = json.loads(built.stdout)["answer"]
     x = np.linspace(0, 0.6, 100)
     depth = np.interp(x, [0, 0.3, 0.6], list(answer["point"].values()))

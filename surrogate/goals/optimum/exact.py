@@ -56,16 +56,17 @@ class ExactSearch(DesignSearch):
         near = max(step.gain if step else 0.0 for step in (self._first_step, self._towards_crash))
         patience = _PATIENCE + _PATIENCE_AN_INPUT * self.evidence.box.dimension
         lately = self.standing.gain_since(len(self.evidence.x) - patience)
-        if near > self.aim or lately <= near or self._poll(self.evidence.x[:0]):
+        if near > self._settled or lately <= near or self._poll(self.evidence.x[:0]):
             return max(near, lately)
         far = self._first_leap.gain if self._first_leap else 0.0
         return max(near, min(far, lately))
 
     def next_run(self, pending: Matrix, remaining: int) -> Vector | None:
-        turn, standing = len(self.evidence.taken) + len(pending), self.standing
-        first = self._first_step
-        # A large constant in the objective makes the first descent no less worth finishing.
-        settled = _SETTLED * self.aim * min(1, standing.spread[0] / standing.benchmark.size[0])
+        turn, first, settled = (
+            len(self.evidence.taken) + len(pending),
+            self._first_step,
+            self._settled,
+        )
         descending = first and first.gain > (_POLISHED if turn % 4 == 3 else settled)
         if descending and (down := self._step(pending) if len(pending) else first):
             return down.design
@@ -93,6 +94,12 @@ class ExactSearch(DesignSearch):
     @cached_property
     def _first_leap(self) -> Step | None:
         return self._leap(self.evidence.x[:0])
+
+    @property
+    def _settled(self) -> float:
+        """A large constant in the objective makes a descent no less worth finishing."""
+        share = self.standing.spread[0] / self.standing.benchmark.size[0]
+        return float(_SETTLED * self.aim * min(1, share))
 
     @property
     def _centre(self) -> Vector:

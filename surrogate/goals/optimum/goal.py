@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from surrogate.arrays import Integers, Matrix
 from surrogate.contracts.design import StudyState
-from surrogate.contracts.model import Effort
+from surrogate.contracts.model import Effort, Model
 from surrogate.emulator.joint import Shapes, shapes_of
 from surrogate.emulator.outputs import Surrogate
 from surrogate.errors import InputError, check_limit, texts
@@ -26,6 +26,7 @@ from surrogate.goals.optimum.reading import read_box, read_problem
 from surrogate.goals.optimum.search import CHECKS, DesignSearch
 from surrogate.goals.question import Question
 from surrogate.inputs import Inputs
+from surrogate.methods.gp.model import GaussianProcess
 from surrogate.runs import Runs, Status
 
 MOST_OBJECTIVES = 8
@@ -81,8 +82,12 @@ class Optimize(Question):
     ) -> BestDesign:
         return best_design(self._search(surrogate, runs, tolerance))
 
+    def suited_model(self, model: Model) -> Model:
+        """The search has its own models, and would else spend most of its time on this one."""
+        return GaussianProcess() if model.automatic else model
+
     def refit_effort(self, fitted: int, finished: int) -> Effort:
-        """The search has its own models, so the emulator's form is renewed only as runs double."""
+        """For the same reason, its form is renewed only as the runs double."""
         return "update" if finished.bit_length() > fitted.bit_length() > 3 else "reuse"
 
     def next_points(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -133,15 +133,16 @@ class LocalOutputs:
 
         Those count in standard errors. `names` spares the work on any other output.
         """
-        named, end, charted = input_values(self.box.inputs, x), 0, cache(lambda chart: chart(x))
+        named, end = input_values(self.box.inputs, x), 0
+        charted = {chart: chart(x) for chart in {each.chart for each in self.outputs.values()}}
         for name, output in self.outputs.items():
             start, end = end, end + len(output.errors)
             if names is not None and name not in names:
                 continue
             if errors is None or not errors.any():
-                g = output.process.mean(charted(output.chart))[:, None]
+                g = output.process.mean(charted[output.chart])[:, None]
             else:
-                mean, variance = output.process.at(charted(output.chart))
+                mean, variance = output.process.at(charted[output.chart])
                 moves = errors[start:end].transpose(1, 2, 0) @ output.errors
                 g = mean[:, None] + np.sqrt(variance)[:, None, None] * moves
             named[name] = output.values(g)
@@ -149,8 +150,12 @@ class LocalOutputs:
 
     def perturbed(self, x: Matrix, names: Collection[str] | None = None) -> Named:
         """The predictions as draw 0, then each source a standard error higher, then each lower."""
+        return self.named(x, self._perturbations, names)
+
+    @cached_property
+    def _perturbations(self) -> Array:
         each = np.eye(self.sources)
-        return self.named(x, np.hstack([0 * each[:, :1], each, -each])[:, None], names)
+        return np.hstack([0 * each[:, :1], each, -each])[:, None]
 
     def conditioned(self, pending: Matrix) -> LocalOutputs:
         if not len(pending):

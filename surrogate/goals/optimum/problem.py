@@ -131,7 +131,9 @@ class DesignProblem:
             (i, _stretches(a, points, draws)) for i, group in enumerate(groups) for a in group
         ]
         owner = np.repeat([i for i, _ in blocks], [len(block) for _, block in blocks])
-        rows = np.nan_to_num(np.concatenate([b for _, b in blocks]), False, 1e100, 1e100, -1e100)
+        rows = np.fmax(
+            np.fmin(np.concatenate([b for _, b in blocks]), 1e100), -1e100
+        )  # NaN is worst
         slack = [0.0] * len(self.objectives) + [each.slack for each in self.requirements]
         return Terms(rows, owner, np.array(slack)[owner])
 
