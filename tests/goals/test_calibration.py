@@ -202,8 +202,9 @@ def test_a_label_is_calibrated_like_a_number():
 
 def test_runs_that_fail_beside_the_posterior_do_not_stop_it():
     def simulator(size, rate):
-        assert rate > 0.55
+        assert rate > 0.6 and size < 2.5
         return decay(size, rate)
 
-    answer = build(simulator, PRIOR, sg.Calibrate(noisy(decay(2, 0.7)), 0.05), budget=20).answer
-    assert answer.parameters["rate"] == pytest.approx(0.7, abs=0.04)
+    result = build(simulator, PRIOR, sg.Calibrate(noisy(decay(2, 0.7)), 0.05), budget=24)
+    assert (result.runs.status == "failed").sum() > 1
+    assert result.answer.parameters["rate"] == pytest.approx(0.7, abs=0.04)

@@ -14,7 +14,6 @@ from surrogate.goals.calibration.likelihood import CHANCES, DOUBTS, DataLikeliho
 from surrogate.goals.calibration.observed import Observed, in_experiments
 from surrogate.goals.calibration.peaks import peaks
 from surrogate.goals.calibration.unknowns import Unknowns
-from surrogate.numerics.blocks import in_blocks
 from surrogate.numerics.normal_draws import normal_draws
 from surrogate.numerics.tempering import Particles
 
@@ -22,6 +21,7 @@ PARTICLES = 1000  # which keep a mode that has a hundredth of the posterior
 ROUNDS = 4  # of draws from each
 _COMPARED = 300  # draws that are weighted anew under each simulator that the emulator allows
 _SIMULATORS = 16
+_FAILING = 1e9  # off the log likelihood where runs fail: finite, should that be everywhere
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +44,10 @@ class Inference:
         def log_likelihood(variables: Matrix) -> Vector:
             x = unknowns.points(variables)
             logs = likelihood(x, noise.levels(variables[:, unknowns.count :]))
-            return np.where(_failing(failures, observed, x), -np.inf, logs)
+            return np.asarray(logs - _FAILING * _failing(failures, observed, x))
 
-        rows = 2**21 // (len(observed.settings) * len(emulation.rows)) + 1
-        particles = Particles(
-            lambda variables: in_blocks(log_likelihood, variables, rows),
-            unknowns.bounded,
-            peaks(likelihood, unknowns, emulation.points),
-            PARTICLES,
-            rng,
-        )
+        guess = peaks(likelihood, unknowns, emulation.points)
+        particles = Particles(log_likelihood, unknowns.bounded, guess, PARTICLES, rng)
         draws = rng.permutation(particles.draws(ROUNDS))
         return cls(emulation, unknowns, failures, particles, draws)
 

@@ -9,7 +9,6 @@ from surrogate.arrays import Array, Matrix, Vector
 from surrogate.goals.calibration.noise import Noise, NoiseGroup
 from surrogate.goals.calibration.observed import Observed
 from surrogate.goals.calibration.process import VectorProcess
-from surrogate.numerics.blocks import in_blocks
 
 #: The emulator's own estimate of its variance may be off by these factors, with these chances.
 DOUBTS, CHANCES = np.array([0.5, 6.0]), np.array([0.8, 0.2])
@@ -131,8 +130,7 @@ def predicted_readings(
     )
     for number, setting in enumerate(observed.settings):
         own = observed.experiment == number
-        points = np.where(observed.fixed, setting, x)
-        both = in_blocks(lambda block: np.column_stack(process.at(block)), points, 4096)
-        values[:, own] = process.first[own] + both[:, :-1] @ process.basis[:, own]
-        variance[own] *= both[:, -1].mean()
+        scores, doubt = process.at(np.where(observed.fixed, setting, x))
+        values[:, own] = process.first[own] + scores @ process.basis[:, own]
+        variance[own] *= doubt.mean()
     return values, variance

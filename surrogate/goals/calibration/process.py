@@ -13,6 +13,7 @@ from scipy.special import exprel
 
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.inputs import Inputs
+from surrogate.numerics.blocks import in_blocks
 
 JITTER = 1e-12  # of the diagonal
 #: The mean and the sd of the normal priors on logarithms, in `DriftKernel`'s order.
@@ -21,6 +22,7 @@ _ACTIVE, _TREND, _REMOTE = (-1.5, 1.5), (0.0, 2.0), (-8.0, 4.0)
 _EXACT, _NOISY = (-24.0, 8.0), (-5.0, 4.0)
 _REPLICAS = 4  # the most independent functions that the values are taken to amount to
 _MOST_EVALUATIONS = 40
+_ENTRIES = 2**18  # of a kernel matrix, at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,10 +256,14 @@ class VectorProcess:
 
     def at(self, x: Matrix) -> tuple[Matrix, Vector]:
         """The scores (n, k), and s² (n,)."""
+        both = in_blocks(self._at, x, _ENTRIES // len(self.whitening))
+        return both[:, :-1], both[:, -1]
+
+    def _at(self, x: Matrix) -> Matrix:
         at, explained = self._explained(x)
         prior = self.kernel.variance(at)
         left = np.maximum(prior - np.einsum("ij,ij->i", explained, explained), JITTER * prior)
-        return explained @ self.loadings, left + self.roughness
+        return np.column_stack([explained @ self.loadings, left + self.roughness])
 
     @property
     def roughness(self) -> float:
