@@ -23,12 +23,13 @@ from surrogate.goals.optimum.steps import PLAUSIBLE, Prospect, Step
 from surrogate.numerics.groups import new_rows
 
 _SHRINK = 0.48  # the trust region against the runs around its centre, so that failures narrow it
-_LEAST_RADIUS = 0.01
+_LEAST_RADIUS = 0.1  # in a narrower one, steps crawl along a ridge and rounding hides its slope
 #: Standard errors are multiplied by these. A step down should be greedy. And a model that has
 #: seen one valley is too sure that there is no other.
-_GREEDY, _BOLD = 0.6, 2.5
+_GREEDY, _BOLD = 0.6, 4.0
 _SETTLED = 0.1  # of the aim: a descent that may gain less is over
 _POLISHED = 1e-7  # of the optimum's size, below which not even a spare run goes to it
+_VENTURE = 0.3  # of an input's range
 _POLL = 0.08  # of an input's range
 _POISED = 10.0  # the leverage up to which nearby runs speak for a point: at a third of the way
 _APART = 0.1  # in each input, as a root mean square, from which two runs may lie in two valleys
@@ -67,6 +68,10 @@ class ExactSearch(DesignSearch):
             self._first_step,
             self._settled,
         )
+        if turn % 2 and first and first.gain < self.aim:
+            venture = self._venture(pending)
+            if venture and venture.gain > self.aim:
+                return venture.design
         descending = first and first.gain > (_POLISHED if turn % 4 == 3 else settled)
         if descending and (down := self._step(pending) if len(pending) else first):
             return down.design
@@ -98,8 +103,7 @@ class ExactSearch(DesignSearch):
     @property
     def _settled(self) -> float:
         """A large constant in the objective makes a descent no less worth finishing."""
-        share = self.standing.spread[0] / self.standing.benchmark.size[0]
-        return float(_SETTLED * self.aim * min(1, share))
+        return _SETTLED * self.aim * min(1, self.standing.gain_since(0) or 1)
 
     @property
     def _centre(self) -> Vector:
@@ -112,6 +116,11 @@ class ExactSearch(DesignSearch):
             prospect = replace(prospect.after(pending), boldness=1.0)
             radius *= 1 + len(pending) % 2
         return prospect.step_near(centre, radius, self.rng(pending))
+
+    def _venture(self, pending: Matrix) -> Step | None:
+        """A long, bold step. A descent that stalls on a ridge has not looked far along it."""
+        prospect = replace(self._near.after(pending), boldness=_BOLD)
+        return prospect.step_near(self._centre, _VENTURE, self.rng(pending))
 
     @cached_property
     def _towards_crash(self) -> Step | None:
