@@ -67,8 +67,8 @@ class FittedBayesianProcess(FittedModel):
 
     @property
     def summands(self) -> float:
-        """Three draws cost about as much as the mixture of a searched Gaussian process."""
-        return len(self.y) * len(self.hyperparameters) / 3
+        """As measured: a draw's features cost as much as 50 terms, and each run as half of one."""
+        return len(self.hyperparameters) * (50 + len(self.y) / 2)
 
     def predict(self, x: Matrix) -> Vector:
         return self._mixture.mean(x)
