@@ -38,7 +38,7 @@ def test_a_peak_that_the_model_foresees_is_run_once():
     inputs, model = Inputs.of(SQUARE), sg.GaussianProcess()
     x = inputs.sobol(64, seed=0)
     x = x[np.hypot(*(x.T - 0.5)) > 0.3]
-    y = -np.sum((x - 0.5) ** 2, axis=1)
+    y = -np.sum((x - 0.5) ** 2, axis=1) + 1e-3 * np.abs(x[:, 0] - 0.1)  # so no model is exact
     fitted = model.fit(Observations.of(inputs, x, y), FitContext())
     (first,) = proposed(fitted, x, y, x[:0], 1)
     assert np.hypot(*(first - 0.5)) < 0.05
