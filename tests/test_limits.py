@@ -4,8 +4,12 @@ import re
 from pathlib import Path
 
 from surrogate import runs
+from surrogate.analysis import rare_event
 from surrogate.config import document
 from surrogate.export import serve
+from surrogate.formulas import syntax
+from surrogate.goals.calibration import goal as calibration
+from surrogate.goals.calibration import measurements
 from surrogate.inputs import distributions
 from surrogate.simulators import returned, user_code
 from surrogate.simulators.command import result_files, result_table, templates
@@ -15,6 +19,12 @@ ENFORCED = {
     "Inputs, counting each element of an array": distributions.MOST_COLUMNS,
     "Runs in a budget": runs.MOST_RUNS,
     "Runs made elsewhere": runs.MOST_GIVEN_RUNS,
+    "Inputs, with a probability as the goal": rare_event.MOST_INPUTS,
+    "Unknown inputs, in a calibration": calibration.MOST_UNKNOWNS,
+    "Measured values": measurements.MOST_VALUES,
+    "Experiments at different settings": measurements.MOST_EXPERIMENTS,
+    "Characters in a formula": syntax.MOST_CHARACTERS,
+    "Levels of nesting in a formula": syntax.MOST_LEVELS,
     "Outputs of a simulator": returned.MOST_OUTPUTS,
     "Values in one output of one run": runs.MOST_VALUES_A_RUN,
     "Study file: bytes": document.MOST_BYTES,
