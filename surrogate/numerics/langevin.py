@@ -18,9 +18,7 @@ from surrogate.saved import Saved
 type Potential = Callable[[Matrix], tuple[Vector, Matrix]]
 
 ENERGY_ERROR = 0.01  # its variance in one step, for each variable
-PERSISTENCE = (
-    4.0  # how far each variable moves, in its own deviations, until its course is forgotten
-)
+PERSISTENCE = 4.0  # standard deviations that each variable moves until its course is forgotten
 ADAPTATION = 0.02  # the weight of one step in the step length and the preconditioner
 DRIFT = 0.1  # ... and in the gradient's running mean
 DIVERGENT = 100.0  # a squared error in energy, over the usual one, at which a step is taken back
