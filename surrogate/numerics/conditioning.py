@@ -1,8 +1,23 @@
-"""Conditioning normal variables on one of them at a time."""
+"""Cholesky factors for conditioning normal variables: on all at once, or on one at a time."""
 
 import numpy as np
+from scipy.linalg import lapack
 
-from surrogate.arrays import Vector
+from surrogate.arrays import Matrix, Vector
+
+
+def jittered_cholesky(matrix: Matrix, nugget: Vector, jitter: float) -> Matrix:
+    """The lower factor of `matrix`, whose diagonal gains `nugget` and a share `jitter` of itself.
+
+    The share grows until the matrix can be factored. The diagonal is changed in place.
+    """
+    diagonal = matrix.diagonal().copy()
+    while True:
+        matrix.flat[:: len(matrix) + 1] = diagonal * (1 + jitter) + nugget
+        factor, failed = lapack.dpotrf(matrix, lower=1, clean=1)
+        if not failed or jitter > 1:
+            return np.asarray(factor)
+        jitter *= 100
 
 
 class PivotedCholesky:

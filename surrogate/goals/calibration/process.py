@@ -14,6 +14,7 @@ from scipy.special import exprel
 from surrogate.arrays import Integers, Mask, Matrix, Vector
 from surrogate.inputs import Inputs
 from surrogate.numerics.blocks import in_blocks
+from surrogate.numerics.conditioning import jittered_cholesky
 
 JITTER = 1e-12  # of the diagonal
 #: The mean and the sd of the normal priors on logarithms, in `DriftKernel`'s order.
@@ -121,13 +122,8 @@ def _fall(half_square: Matrix) -> Matrix:
 
 def _whitening(matrix: Matrix, nuggets: Vector) -> Matrix:
     """The inverse of the lower Cholesky factor."""
-    jitter, diagonal = JITTER, matrix.diagonal().copy()
-    while True:
-        matrix.flat[:: len(matrix) + 1] = diagonal * (1 + jitter) + nuggets + 1e-300
-        factor, failed = lapack.dpotrf(matrix, lower=1, clean=1)
-        if not failed or jitter > 1:
-            return np.asarray(lapack.dtrtri(factor, lower=1)[0])
-        jitter *= 100
+    factor = jittered_cholesky(matrix, nuggets + 1e-300, JITTER)
+    return np.asarray(lapack.dtrtri(factor, lower=1)[0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 
 from surrogate.arrays import Matrix, Vector
 from surrogate.goals.optimum.warping import ShiftedLog
+from surrogate.numerics.conditioning import jittered_cholesky
 
 _SMOOTHNESS = 2  # α of the rational quadratic term, which mixes many length scales
 JITTER = 1e-12  # of the diagonal, so a standard error is never below a millionth of the range
@@ -76,7 +77,7 @@ class LocalProcess:
     @cached_property
     def _factor(self) -> Matrix:
         matrix = self.kernel.between(self.z, self.z)
-        return _cholesky(matrix, self.kernel.nugget(self.z))
+        return jittered_cholesky(matrix, self.kernel.nugget(self.z), JITTER)
 
     def _whitened(self, columns: Matrix) -> Matrix:
         return np.asarray(lapack.dtrtrs(self._factor, columns, lower=1)[0])
@@ -125,16 +126,6 @@ class LocalProcess:
     def _explained(self, z: Matrix) -> tuple[Matrix, Vector]:
         explained, ones = self._whitened(self.kernel.between(z, self.z).T), self._solved[0]
         return explained, (1 - ones @ explained) / np.sqrt(ones @ ones)
-
-
-def _cholesky(matrix: Matrix, nugget: Vector) -> Matrix:
-    jitter, diagonal = JITTER, matrix.diagonal().copy()
-    while True:
-        matrix.flat[:: len(matrix) + 1] = diagonal * (1 + jitter) + nugget
-        factor, failed = lapack.dpotrf(matrix, lower=1, clean=1)
-        if not failed or jitter > 1:
-            return np.asarray(factor)
-        jitter *= 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +185,7 @@ class Likelihood:
         squares = u * u
         length = squares.sum(axis=1)
         stacked = np.array(terms).reshape(4, -1)
-        factor = _cholesky((v[:4] @ stacked).reshape(n, n), v[4] * length**3 + v[5])
+        factor = jittered_cholesky((v[:4] @ stacked).reshape(n, n), v[4] * length**3 + v[5], JITTER)
         inverse = lapack.dtrtri(factor, lower=1)[0]
         ones = inverse.sum(axis=1)
         inverse -= np.outer(ones, ones @ inverse / (ones @ ones))
